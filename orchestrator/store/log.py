@@ -1,0 +1,130 @@
+"""The one log: trace, journal and audit trail, chained so that a change to it shows."""
+
+import contextlib
+import hmac
+import os
+import time
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import orjson
+
+from orchestrator.store.database import Database, Row
+
+HEAD = "head"
+BROKEN = "log.broken"
+COLUMNS = "id, at, kind, cause, conversation, turn, role, facts, digest"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where an event belongs, and the event that caused it."""
+
+    conversation: int | None = None
+    turn: int | None = None
+    role: str | None = None
+    cause: int | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    id: int
+    at: float
+    kind: str
+    scope: Scope
+    facts: dict[str, Any]
+
+
+NOWHERE = Scope()
+
+
+class TraceSink(Protocol):
+    """Where every step is recorded."""
+
+    def append(
+        self, kind: str, scope: Scope = NOWHERE, content: str | None = None, /, **facts: object
+    ) -> int:
+        """Record a step in the open transaction, and return its id.
+
+        Whatever a person, a model or a tool wrote goes in `content`, never in `facts`.
+        """
+
+
+class Log(TraceSink):
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._key: bytes = db.value("SELECT value FROM meta WHERE name = 'chain_key'")
+        self._head = db.path.with_name(HEAD)
+
+    def append(
+        self, kind: str, scope: Scope = NOWHERE, content: str | None = None, /, **facts: object
+    ) -> int:
+        last, previous = self._last()
+        digest = None if content is None else self.digest(content)
+        place = scope.cause, scope.conversation, scope.turn, scope.role
+        row = last + 1, time.time(), kind, *place, orjson.dumps(facts).decode(), digest
+        mac = self.link(previous, row)
+        self._db.change("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, mac)
+        if content is not None:
+            self._db.change("INSERT OR REPLACE INTO contents VALUES (?, ?)", last + 1, content)
+        self._db.after_commit(self.write_head)
+        return last + 1
+
+    def record(self, event: int) -> Record:
+        return self._records("id = ?", event)[0]
+
+    def of_turn(self, turn: int) -> list[Record]:
+        return self._records("turn = ?", turn)
+
+    def content(self, event: int) -> str:
+        return self._db.value("SELECT body FROM contents WHERE event = ?", event) or ""
+
+    def digest(self, content: str) -> str:
+        return self._sign(b"content", content.encode())
+
+    def link(self, previous: str, row: Row) -> str:
+        return self._sign(b"event", orjson.dumps([previous, *row]))
+
+    def write_head(self) -> None:
+        """Note the newest event outside the database. This may lag it, and never leads."""
+        last, mac = self._last()
+        claim = f"{last:020} {mac}"
+        # One fixed-size write in place: it needs no free space, and cannot be torn.
+        with contextlib.suppress(OSError):
+            file = os.open(self._head, os.O_WRONLY | os.O_CREAT, 0o600)
+            try:
+                os.write(file, f"{claim} {self._sign(b'head', claim.encode())}\n".encode())
+            finally:
+                os.close(file)
+
+    def head_fault(self) -> str | None:
+        """Say how the log and its recorded head disagree, if they do."""
+        try:
+            claim, _, seal = self._head.read_text(errors="replace")[:150].rpartition(" ")
+        except OSError:
+            claim = seal = ""
+        last, _ = self._last()
+        if not claim and not last:
+            return None
+        if seal != self._sign(b"head", claim.encode()):
+            return f"The head file was removed or changed: events after {last} may be missing."
+        number, mac = claim.split()
+        if (recorded := int(number)) > last:
+            return f"Event {last + 1} is missing: the log was cut back from event {recorded}."
+        if recorded and self._db.value("SELECT mac FROM events WHERE id = ?", recorded) != mac:
+            return f"Event {recorded} is not the one that the head file records."
+        return None
+
+    def _last(self) -> tuple[int, str]:
+        row = self._db.row("SELECT id, mac FROM events ORDER BY id DESC LIMIT 1")
+        return (row[0], row[1]) if row else (0, "0" * 64)
+
+    def _sign(self, purpose: bytes, data: bytes) -> str:
+        return hmac.digest(self._key, purpose + b":" + data, "sha256").hex()
+
+    def _records(self, where: str, value: int) -> list[Record]:
+        rows = self._db.rows(f"SELECT {COLUMNS} FROM events WHERE {where} ORDER BY id", value)
+        return [
+            Record(event, at, kind, Scope(conversation, turn, role, cause), orjson.loads(facts))
+            for event, at, kind, cause, conversation, turn, role, facts, _ in rows
+        ]

@@ -1,0 +1,112 @@
+CREATE TABLE meta (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT;
+INSERT INTO meta VALUES ('chain_key', randomblob(32));
+
+-- The log. `facts` never holds what people or models wrote: that is in `contents`, and
+-- `digest` is its keyed hash.
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    at REAL NOT NULL,
+    kind TEXT NOT NULL,
+    cause INTEGER,
+    conversation INTEGER,
+    turn INTEGER,
+    role TEXT,
+    facts TEXT NOT NULL,
+    digest TEXT,
+    mac TEXT NOT NULL
+) STRICT;
+CREATE INDEX events_of_turn ON events (turn) WHERE turn IS NOT NULL;
+CREATE TABLE contents (event INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
+CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+
+-- `chat` is where the operator last wrote.
+CREATE TABLE operators (
+    channel TEXT PRIMARY KEY,
+    user TEXT NOT NULL,
+    paired_at REAL NOT NULL,
+    chat TEXT
+) STRICT;
+CREATE TABLE cursors (
+    channel TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (channel, name)
+) STRICT, WITHOUT ROWID;
+
+-- Every inbound event that has been stored, so that a repeat changes nothing.
+CREATE TABLE inbox (channel TEXT, id TEXT, PRIMARY KEY (channel, id)) STRICT, WITHOUT ROWID;
+
+-- The model is given entries from `window_from` on, and reasoning from `reasoning_from` on.
+CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY,
+    window_from INTEGER NOT NULL DEFAULT 0,
+    reasoning_from INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE TABLE chats (
+    channel TEXT, chat TEXT, conversation INTEGER NOT NULL, PRIMARY KEY (channel, chat)
+) STRICT, WITHOUT ROWID;
+
+-- History: the events whose content the model reads.
+CREATE TABLE entries (
+    conversation INTEGER, event INTEGER, origin TEXT NOT NULL, PRIMARY KEY (conversation, event)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    cause INTEGER NOT NULL,
+    channel TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    client TEXT NOT NULL,
+    state TEXT NOT NULL,  -- queued, running, waiting, ready, ended
+    crashes INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX open_turns ON turns (conversation) WHERE state != 'ended';
+CREATE INDEX turns_of_conversation ON turns (conversation);
+
+-- `id` is the event that requested the call. `answered`: history already holds its one result.
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    state TEXT NOT NULL,  -- new, started, finished
+    answered INTEGER NOT NULL DEFAULT 0,
+    outcome TEXT
+) STRICT;
+CREATE INDEX calls_of_turn ON calls (turn);
+CREATE INDEX open_calls ON calls (conversation) WHERE state != 'finished';
+
+-- `id` is the event that asked, and its content is the card.
+CREATE TABLE approvals (
+    id INTEGER PRIMARY KEY,
+    call INTEGER NOT NULL,
+    binding TEXT NOT NULL,
+    deadline REAL NOT NULL,
+    state TEXT NOT NULL,  -- pending, approved, denied, expired, cancelled
+    decided_on TEXT
+) STRICT;
+CREATE INDEX approvals_of_call ON approvals (call);
+CREATE INDEX pending_approvals ON approvals (deadline) WHERE state = 'pending';
+
+-- `id` is the event that queued the message. `body` is dropped once it is delivered.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY,
+    channel TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    client TEXT NOT NULL,
+    body TEXT,
+    edits INTEGER,
+    state TEXT NOT NULL,  -- pending, delivered, aside
+    part INTEGER NOT NULL DEFAULT 0,
+    message TEXT,
+    reason TEXT
+) STRICT;
+CREATE INDEX pending_messages ON outbox (channel, chat, client) WHERE state = 'pending';
+CREATE INDEX messages_set_aside ON outbox (id) WHERE state = 'aside';
+
+CREATE TABLE buttons (
+    token TEXT PRIMARY KEY,
+    message INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    target INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX buttons_of_target ON buttons (action, target);

@@ -1,0 +1,164 @@
+"""Messages for the operator. Each stays here until its adapter reports it delivered."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, replace
+
+from orchestrator.store.database import Database
+from orchestrator.store.log import Log, Scope
+from wire.codec import decode, encode
+from wire.outbound import Block, Button, Delivery, EditMessage, Purpose, SendMessage
+
+MAX_TEXT = 120_000
+"""Characters in one queued message. Even at six bytes each, that fits a bus payload."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """A chat and, where several processes serve its channel, the one that is listening."""
+
+    channel: str
+    chat: str
+    client: str = ""
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a button does: the handler called `name` is given `target`."""
+
+    label: str
+    name: str
+    target: int
+
+
+class Outbox:
+    def __init__(self, db: Database, log: Log) -> None:
+        self._db = db
+        self._log = log
+        self.on_queued: Callable[[Route], None] = lambda route: None
+
+    def post(
+        self,
+        route: Route,
+        scope: Scope,
+        purpose: Purpose,
+        blocks: Sequence[Block],
+        actions: Sequence[Action] = (),
+    ) -> None:
+        """Queue a message of any length. Each button gets a token of its own."""
+        *opening, closing = _batches(blocks)
+        for batch in opening:
+            self._send(route, scope, "notice", batch, ())
+        self._send(route, scope, purpose, closing, actions)
+
+    def settle(self, action: str, target: int, blocks: Sequence[Block], footer: str) -> None:
+        """Queue an edit that shows `footer`, and no buttons, on every copy of a message."""
+        for message, *route in self._db.rows(
+            """SELECT id, channel, chat, client FROM buttons JOIN outbox ON id = buttons.message
+               WHERE action = ? AND target = ?""",
+            action,
+            target,
+        ):
+            edit = EditMessage(
+                id=_token(), chat=route[1], message="", blocks=_batches(blocks)[-1], footer=footer
+            )
+            self._queue(Route(*route), self._scope(message), edit, edits=message)
+
+    def button(self, channel: str, token: str) -> tuple[str, int, str] | None:
+        """The action, target and chat of a button that was sent on this channel."""
+        row = self._db.row(
+            """SELECT action, target, chat FROM buttons JOIN outbox ON id = buttons.message
+               WHERE token = ? AND channel = ?""",
+            token,
+            channel,
+        )
+        return (row[0], row[1], row[2]) if row else None
+
+    def routes(self) -> list[Route]:
+        """Where messages are waiting to go."""
+        query = "SELECT DISTINCT channel, chat, client FROM outbox WHERE state = 'pending'"
+        return [Route(*row) for row in self._db.rows(query)]
+
+    def next(self, route: Route) -> tuple[int, SendMessage | EditMessage] | None:
+        row = self._db.row(
+            """SELECT id, body, edits, part FROM outbox
+               WHERE state = 'pending' AND channel = ? AND chat = ? AND client = ?
+               ORDER BY id LIMIT 1""",
+            *astuple(route),
+        )
+        if row is None:
+            return None
+        number, body, edits, part = row
+        if edits is None:
+            return number, decode(body, SendMessage).model_copy(update={"part": part})
+        message = self._db.value("SELECT message FROM outbox WHERE id = ?", edits)
+        return number, decode(body, EditMessage).model_copy(update={"message": message or ""})
+
+    def confirm(self, number: int, delivery: Delivery) -> None:
+        """Record that one part arrived, or that the message never will."""
+        scope = self._scope(number)
+        with self._db.transaction():
+            if delivery.outcome == "never":
+                self._log.append("message.set_aside", scope, reason=delivery.reason)
+                self._update(number, "state = 'aside', reason = ?", delivery.reason)
+            elif delivery.more:
+                self._log.append("message.part_delivered", scope)
+                self._update(number, "part = part + 1")
+            else:
+                self._log.append("message.delivered", scope)
+                change = "state = 'delivered', body = NULL, message = ?"
+                self._update(number, change, delivery.message)
+
+    def _send(
+        self,
+        route: Route,
+        scope: Scope,
+        purpose: Purpose,
+        blocks: list[Block],
+        actions: Sequence[Action],
+    ) -> None:
+        buttons = [Button(label=action.label, token=_token()) for action in actions]
+        order = SendMessage(
+            id=_token(), chat=route.chat, purpose=purpose, blocks=blocks, buttons=buttons
+        )
+        number = self._queue(route, scope, order)
+        for button, action in zip(buttons, actions, strict=True):
+            row = button.token, number, action.name, action.target
+            self._db.change("INSERT INTO buttons VALUES (?, ?, ?, ?)", *row)
+
+    def _queue(
+        self, route: Route, scope: Scope, order: SendMessage | EditMessage, edits: int | None = None
+    ) -> int:
+        purpose = order.purpose if isinstance(order, SendMessage) else "edit"
+        number = self._log.append("message.queued", scope, channel=route.channel, purpose=purpose)
+        self._db.change(
+            """INSERT INTO outbox (id, channel, chat, client, body, edits, state)
+               VALUES (?, ?, ?, ?, ?, ?, 'pending')""",
+            *(number, *astuple(route), encode(order).decode(), edits),
+        )
+        self._db.after_commit(lambda: self.on_queued(route))
+        return number
+
+    def _update(self, number: int, change: str, *values: str) -> None:
+        self._db.change(f"UPDATE outbox SET {change} WHERE id = ?", *values, number)
+
+    def _scope(self, number: int) -> Scope:
+        return replace(self._log.record(number).scope, cause=number)
+
+
+def _token() -> str:
+    return secrets.token_urlsafe(16)
+
+
+def _batches(blocks: Sequence[Block]) -> list[list[Block]]:
+    batches: list[list[Block]] = [[]]
+    room = MAX_TEXT
+    for block in blocks:
+        for start in range(0, len(block.text), MAX_TEXT):
+            text = block.text[start : start + MAX_TEXT]
+            if len(text) > room:
+                batches.append([])
+                room = MAX_TEXT
+            batches[-1].append(Block(style=block.style, text=text))
+            room -= len(text)
+    return batches

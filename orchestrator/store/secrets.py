@@ -1,0 +1,31 @@
+"""Tokens and keys, kept in the store by name."""
+
+import re
+
+from orchestrator.store.database import Database
+from orchestrator.store.log import TraceSink
+from wire.problem import Problem
+
+
+class Secrets:
+    def __init__(self, db: Database, log: TraceSink) -> None:
+        self._db = db
+        self._log = log
+
+    def all(self) -> dict[str, str]:
+        return dict(self._db.rows("SELECT name, value FROM secrets ORDER BY name"))
+
+    def set(self, name: str, value: str) -> None:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
+            raise Problem("A secret's name has only letters, digits and _, like OPENAI_API_KEY.")
+        if not value.strip():
+            raise Problem(f"The value for {name} is empty, so nothing was stored.")
+        with self._db.transaction():
+            self._db.change("INSERT OR REPLACE INTO secrets VALUES (?, ?)", name, value.strip())
+            self._log.append("secret.set", name=name)
+
+    def delete(self, name: str) -> None:
+        with self._db.transaction():
+            if not self._db.change("DELETE FROM secrets WHERE name = ?", name):
+                raise Problem(f"No secret is called {name}. `sayso secret list` names them.")
+            self._log.append("secret.deleted", name=name)

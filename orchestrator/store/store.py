@@ -1,0 +1,38 @@
+"""Opens a home's store."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrator.store import keys
+from orchestrator.store.database import Database
+from orchestrator.store.log import BROKEN, Log
+from orchestrator.store.migrate import migrate
+from orchestrator.store.outbox import Outbox
+from orchestrator.store.secrets import Secrets
+
+
+class Store:
+    def __init__(self, db: Database) -> None:
+        migrate(db)
+        self.db = db
+        self.log = Log(db)
+        self.outbox = Outbox(db, self.log)
+        self.secrets = Secrets(db, self.log)
+        # The next event will overwrite the head, so a disagreement has to enter the chain now.
+        if fault := self.log.head_fault():
+            with db.transaction():
+                self.log.append(BROKEN, fault=fault)
+        self.log.write_head()
+
+    @classmethod
+    def open(cls, home: Path, passphrase: Callable[[], str], *, protect: bool = False) -> "Store":
+        """Open the store, or make it: under `passphrase` if `protect`, else under a key file.
+
+        The caller holds the home's lock.
+        """
+        if not (home / keys.STORE).exists() and not (home / keys.KEY).exists():
+            keys.create_key(home / keys.KEY, passphrase() if protect else None)
+        return cls(keys.unlock(home, passphrase))
+
+    def close(self) -> None:
+        self.db.close()

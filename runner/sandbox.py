@@ -1,0 +1,49 @@
+"""Chooses a sandbox. There is no fallback to the bare host."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+
+from runner.command import Backend, Finished, Unavailable
+
+_FIX = (
+    "Install Docker Desktop or Colima, and start it."
+    if sys.platform == "darwin"
+    else "Start Docker, or install bubblewrap (sudo apt install bubblewrap)."
+)
+
+
+class Sandbox:
+    def __init__(self, backends: Sequence[Backend]) -> None:
+        self._backends = backends
+        self._chosen: Backend | None = None
+        self._choosing = asyncio.Lock()
+        self.state = "starting"
+        """The backend in use, or why there is none."""
+
+    async def problem(self) -> str | None:
+        """Why commands cannot run, if they cannot. One that has since been set up is found."""
+        async with self._choosing:
+            reasons = []
+            for backend in () if self._chosen else self._backends:
+                try:
+                    await backend.prepare()
+                except Unavailable as reason:
+                    reasons.append(str(reason))
+                else:
+                    self._chosen, self.state = backend, backend.name
+                    break
+            if self._chosen:
+                return None
+            self.state = f"No sandbox works, so commands are refused: {'; '.join(reasons)}. {_FIX}"
+            return self.state
+
+    async def run(self, command: str) -> Finished:
+        if problem := await self.problem():
+            raise Unavailable(problem)
+        assert self._chosen
+        try:
+            return await self._chosen.run(command)
+        except Unavailable:
+            self._chosen = None
+            raise

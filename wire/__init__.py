@@ -1,0 +1,1 @@
+"""What crosses the bus: typed events, control requests, subjects and the bus client."""

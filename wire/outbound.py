@@ -1,0 +1,85 @@
+"""What the orchestrator asks of an adapter."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from wire.codec import Event
+
+MAX_FOOTER = 80
+"""The most characters that an edit adds to a message. Adapters leave room for them."""
+
+
+class Block(Event, frozen=True):
+    """A paragraph. Only `markdown` may be read as markup; `aside` is plain, and secondary."""
+
+    style: Literal["plain", "markdown", "code", "aside"] = "plain"
+    text: str
+
+
+def plain(text: str) -> Block:
+    return Block(text=text)
+
+
+def code(text: str) -> Block:
+    return Block(style="code", text=text)
+
+
+class Button(Event, frozen=True):
+    label: str
+    token: str
+
+
+Purpose = Literal["answer", "failure", "card", "notice"]
+"""A turn ends in an answer or a failure, and pauses at a card. A notice is anything between."""
+
+
+class SendMessage(Event, frozen=True):
+    """Deliver one part of a message, and answer with a `Delivery`.
+
+    The adapter splits `blocks` the same way each time, and sends the part numbered `part`.
+    The buttons go on the last. The same `id` and `part` come again until they are confirmed.
+    """
+
+    kind: Literal["message.send"] = "message.send"
+    id: str
+    chat: str
+    purpose: Purpose
+    blocks: list[Block]
+    buttons: list[Button] = Field(default_factory=list)
+    part: int = 0
+
+
+class EditMessage(Event, frozen=True):
+    """Put a footer under a delivered message and take its buttons away. Safe to repeat."""
+
+    kind: Literal["message.edit"] = "message.edit"
+    id: str
+    chat: str
+    message: str
+    """The platform's id for the message's last part."""
+    blocks: list[Block]
+    """The whole message, as it was sent."""
+    footer: str = Field(max_length=MAX_FOOTER)
+
+
+class Typing(Event, frozen=True):
+    """A turn is at work. Published, not requested: it may be dropped."""
+
+    kind: Literal["typing"] = "typing"
+    chat: str
+
+
+Outbound = SendMessage | EditMessage | Typing
+
+
+class Delivery(Event, frozen=True):
+    """What became of an order: it arrived, it may work `later`, or it will `never` work."""
+
+    outcome: Literal["delivered", "later", "never"] = "delivered"
+    message: str = ""
+    """The platform's id for the part."""
+    more: bool = False
+    """Further parts remain."""
+    reason: str = Field("", max_length=500)
+    retry_after: float = Field(0, ge=0)

@@ -1,0 +1,38 @@
+"""The subjects on the bus, and which of them an adapter's login may use."""
+
+from dataclasses import dataclass
+
+CORE = "core"
+TERMINAL = "terminal"
+
+
+@dataclass(frozen=True)
+class Subjects:
+    prefix: str
+
+    def inbound(self, channel: str) -> str:
+        return f"{self.prefix}.in.{channel}"
+
+    def control(self, channel: str) -> str:
+        return f"{self.prefix}.control.{channel}"
+
+    def outbound(self, channel: str, client: str = "") -> str:
+        """Orders for one process of a channel or, with no client, for whichever is there."""
+        return f"{self.prefix}.out.{channel}.{client or '_'}"
+
+    def inbox(self, user: str) -> str:
+        """Every answer to that login's requests goes beneath this."""
+        return f"{self.prefix}.inbox.{user}"
+
+    def permissions(self, channel: str) -> dict[str, object]:
+        control = [self.control(channel)] if channel == TERMINAL else []
+        return {
+            "publish": [self.inbound(channel), *control],
+            "subscribe": [self.outbound(channel, "*"), f"{self.inbox(channel)}.>"],
+            "allow_responses": {"max": 1, "expires": "10m"},
+        }
+
+    @staticmethod
+    def channel_of(subject: str) -> str:
+        """Who published on an inbound or control subject. The server has checked that."""
+        return subject.rpartition(".")[2]
