@@ -44,7 +44,9 @@ class Bubblewrap:
             env=ENVIRONMENT,
             start_new_session=True,
         )
-        tasks = [asyncio.create_task(job) for job in (_drain(process, output), self._watch(process))]
+        tasks = [
+            asyncio.create_task(job) for job in (_drain(process, output), self._watch(process))
+        ]
         try:
             done, _ = await asyncio.wait(
                 tasks, timeout=limits.seconds, return_when=asyncio.FIRST_COMPLETED

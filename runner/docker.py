@@ -19,12 +19,13 @@ _SOCKETS = ("/var/run/docker.sock", "~/.docker/run/docker.sock", "~/.colima/defa
 class Docker:
     name = "docker"
 
-    def __init__(self, walls: Walls, limits: Limits, image: str, owner: str) -> None:
+    def __init__(self, walls: Walls, limits: Limits, image: str, owner: str, *, pull: bool) -> None:
         """Containers are labelled with `owner`, so that those of a killed daemon can be found."""
         self._walls = walls
         self._limits = limits
         self._image = image
         self._owner = owner
+        self._pull = pull
         self._api: Any = None
 
     async def prepare(self) -> None:
@@ -76,6 +77,10 @@ class Docker:
             try:
                 self._api.inspect_image(self._image)
             except docker.errors.ImageNotFound:
+                if not self._pull:
+                    raise Unavailable(
+                        f"Docker lacks its image: docker pull {self._image}"
+                    ) from None
                 log.info("Pulling the sandbox image %s. Commands wait for it.", self._image)
                 self._api.pull(self._image)
                 self._api.inspect_image(self._image)

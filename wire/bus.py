@@ -62,7 +62,7 @@ class Bus:
             password=self.login.password,
             inbox_prefix=self.subjects.inbox(self.login.user),
             max_reconnect_attempts=-1,
-            reconnect_time_wait=0.1,
+            reconnect_time_wait=0.1,  # type: ignore[arg-type]
             reconnected_cb=reconnected,
             error_cb=failed,
         )

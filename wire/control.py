@@ -14,7 +14,7 @@ class GetStatus(Event, frozen=True):
 
 class GetTrace(Event, frozen=True):
     kind: Literal["trace.get"] = "trace.get"
-    turn: int | None = Field(None, ge=0, lt=2**63)
+    turn: int | None = Field(default=None, ge=0, lt=2**63)
     """By default, the latest."""
 
 

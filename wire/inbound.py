@@ -19,7 +19,7 @@ Client = Annotated[str, Field(pattern=r"^[a-z0-9]{0,40}$")]
 class Limits(Event, frozen=True):
     """What a platform can do, so that the orchestrator never asks which one it is."""
 
-    typing_seconds: float = Field(0, ge=0)
+    typing_seconds: float = Field(default=0, ge=0)
     """How long one typing signal stays on screen. Zero: there is no such signal."""
 
 
@@ -30,9 +30,9 @@ class Hello(Event, frozen=True):
     protocol: int = PROTOCOL
     limits: Limits = Limits()
     client: Client = ""
-    account: str = Field("", max_length=200)
+    account: str = Field(default="", max_length=200)
     """The bot's name, as the operator would look it up."""
-    pairing_link: str = Field("", max_length=200)
+    pairing_link: str = Field(default="", max_length=200)
     """A link that sends a pairing code to the bot, once the code is appended."""
 
 
@@ -82,7 +82,7 @@ class HealthReported(Event, frozen=True):
     """The adapter has just reached its platform, or has failed to. Not resent."""
 
     kind: Literal["health.reported"] = "health.reported"
-    problem: str = Field("", max_length=500)
+    problem: str = Field(default="", max_length=500)
     """The cause and the fix, with no message content. Empty when all is well."""
 
 

@@ -48,6 +48,13 @@ class SendMessage(Event, frozen=True):
     blocks: list[Block]
     buttons: list[Button] = Field(default_factory=list)
     part: int = 0
+    continued: bool = False
+    """The text was too long for one order, and goes on in the next."""
+
+    @property
+    def pauses(self) -> bool:
+        """Whether the turn has nothing more to say for now."""
+        return self.purpose != "notice" and not self.continued
 
 
 class EditMessage(Event, frozen=True):
@@ -81,5 +88,5 @@ class Delivery(Event, frozen=True):
     """The platform's id for the part."""
     more: bool = False
     """Further parts remain."""
-    reason: str = Field("", max_length=500)
-    retry_after: float = Field(0, ge=0)
+    reason: str = Field(default="", max_length=500)
+    retry_after: float = Field(default=0, ge=0)

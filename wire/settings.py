@@ -14,7 +14,9 @@ def _url(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
         parts = urlsplit(url)
         if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
-            raise ValueError(f"it must be a URL that begins with {schemes[0]}:// or {schemes[1]}://")
+            raise ValueError(
+                f"it must be a URL that begins with {schemes[0]}:// or {schemes[1]}://"
+            )
         if parts.username or parts.password:
             raise ValueError("it must not hold a user name or a password")
         return url.rstrip("/")

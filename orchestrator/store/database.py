@@ -1,5 +1,6 @@
 """One connection to the encrypted database, and its transactions."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import apsw
 from wire.problem import Problem
 
 Row = tuple[Any, ...]
+RETRY_SECONDS = 1
 
 
 class WrongKey(Exception):
@@ -66,7 +68,8 @@ class Database:
         if self.sqlite.in_transaction:
             yield
             return
-        self._after_commit = callbacks = []
+        callbacks: list[Callable[[], object]] = []
+        self._after_commit = callbacks
         try:
             self.rows("BEGIN IMMEDIATE")
             yield
@@ -76,6 +79,16 @@ class Database:
                 self.sqlite.execute("ROLLBACK")
         for callback in callbacks:
             callback()
+
+    async def insist(self, write: Callable[[], object]) -> None:
+        """Record something that has already happened, waiting for as long as the store fails."""
+        while True:
+            try:
+                with self.transaction():
+                    write()
+                return
+            except StoreFailed:
+                await asyncio.sleep(RETRY_SECONDS)
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call this once the open transaction is durable, and never if it fails."""

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 from orchestrator.store.database import Database
 from orchestrator.store.log import Log, Scope
@@ -47,9 +48,14 @@ class Outbox:
     ) -> None:
         """Queue a message of any length. Each button gets a token of its own."""
         *opening, closing = _batches(blocks)
+        order = partial(SendMessage, chat=route.chat, purpose=purpose)
         for batch in opening:
-            self._send(route, scope, "notice", batch, ())
-        self._send(route, scope, purpose, closing, actions)
+            self._queue(route, scope, order(id=_token(), blocks=batch, continued=True))
+        buttons = [Button(label=action.label, token=_token()) for action in actions]
+        number = self._queue(route, scope, order(id=_token(), blocks=closing, buttons=buttons))
+        for button, action in zip(buttons, actions, strict=True):
+            row = button.token, number, action.name, action.target
+            self._db.change("INSERT INTO buttons VALUES (?, ?, ?, ?)", *row)
 
     def settle(self, action: str, target: int, blocks: Sequence[Block], footer: str) -> None:
         """Queue an edit that shows `footer`, and no buttons, on every copy of a message."""
@@ -108,23 +114,6 @@ class Outbox:
                 self._log.append("message.delivered", scope)
                 change = "state = 'delivered', body = NULL, message = ?"
                 self._update(number, change, delivery.message)
-
-    def _send(
-        self,
-        route: Route,
-        scope: Scope,
-        purpose: Purpose,
-        blocks: list[Block],
-        actions: Sequence[Action],
-    ) -> None:
-        buttons = [Button(label=action.label, token=_token()) for action in actions]
-        order = SendMessage(
-            id=_token(), chat=route.chat, purpose=purpose, blocks=blocks, buttons=buttons
-        )
-        number = self._queue(route, scope, order)
-        for button, action in zip(buttons, actions, strict=True):
-            row = button.token, number, action.name, action.target
-            self._db.change("INSERT INTO buttons VALUES (?, ?, ?, ?)", *row)
 
     def _queue(
         self, route: Route, scope: Scope, order: SendMessage | EditMessage, edits: int | None = None

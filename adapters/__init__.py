@@ -1,0 +1,1 @@
+"""Each adapter translates one platform to and from the bus. What they share is written once."""

@@ -1,0 +1,198 @@
+"""Listens on Discord's gateway, catches up on what it missed, and sends."""
+
+import asyncio
+import contextlib
+import hashlib
+import math
+from datetime import UTC, datetime
+
+import aiohttp
+import discord
+import yarl
+
+from adapters.discord import markup
+from adapters.discord.settings import DiscordSettings
+from adapters.link import Link
+from adapters.process import Briefing
+from adapters.splitting import Part
+from wire.codec import well_formed
+from wire.inbound import ButtonPressed, Hello, Limits, MessageReceived
+from wire.outbound import Button, Delivery
+from wire.problem import Problem
+
+_BAD_TOKEN = (
+    "Discord refused the token. Reset it on the Bot page of the developer portal, put it in "
+    "DISCORD_BOT_TOKEN, and restart."
+)
+_NETWORK = (aiohttp.ClientError, OSError, discord.HTTPException, discord.RateLimited)
+_REPORT_SECONDS = 30
+
+
+class Discord(discord.Client):
+    limit = 2000
+
+    def __init__(self, briefing: Briefing, link: Link) -> None:
+        settings = DiscordSettings(**briefing.settings)
+        discord.http.Route.BASE = settings.api_url
+        discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.gateway_url)
+        discord.VoiceClient.warn_nacl = False
+        super().__init__(
+            intents=discord.Intents(guilds=True, dm_messages=True),
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_messages=None,
+            member_cache_flags=discord.MemberCacheFlags.none(),
+            guild_ready_timeout=0.05,
+            max_ratelimit_timeout=30,
+        )
+        self._token = briefing.token.removeprefix("Bot ")
+        self._down = f"Discord does not answer at {settings.api_url}. Trying again."
+        self._link = link
+        self._arrivals: asyncio.Queue[discord.Message | None] = asyncio.Queue()
+        """Messages in order. None marks a new session, before which some may have been missed."""
+        self._online = False
+        self._logged_in = False
+
+    async def listen(self) -> None:
+        await self._log_in()
+        assert self.user
+        await self._link.greet(Hello(limits=Limits(typing_seconds=10), account=self.user.name))
+        jobs = (self._stay_connected(), self._pass_on_arrivals(), self._report())
+        await asyncio.gather(*jobs)
+
+    async def _log_in(self) -> None:
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise Problem(_BAD_TOKEN)
+        pause = 0.25
+        while not self._logged_in:
+            try:
+                await self.login(self._token)
+                self._logged_in = True
+            except discord.LoginFailure:
+                raise Problem(_BAD_TOKEN) from None
+            except _NETWORK:
+                await self._link.report(self._down)
+                pause = min(2 * pause, 30)
+                await asyncio.sleep(pause)
+
+    async def _stay_connected(self) -> None:
+        try:
+            await self.connect()
+        except (discord.ConnectionClosed, discord.PrivilegedIntentsRequired) as closed:
+            code = getattr(closed, "code", 4014)
+            if code == 4004:
+                raise Problem(_BAD_TOKEN) from None
+            if 4010 <= code <= 4014:
+                raise Problem(f"Discord closed the gateway for good, with code {code}.") from None
+        except AttributeError:  # How the library reports a first connection that failed.
+            await self._link.report(self._down)
+        raise ConnectionError("the gateway connection has ended")
+
+    async def on_connect(self) -> None:
+        self._arrivals.put_nowait(None)
+        await self.on_resumed()
+
+    async def on_resumed(self) -> None:
+        self._online = True
+        await self._link.report()
+
+    async def on_disconnect(self) -> None:
+        self._online = False
+        await self._link.report(self._down)
+
+    async def on_message(self, message: discord.Message) -> None:
+        self._arrivals.put_nowait(message)
+
+    async def on_interaction(self, tap: discord.Interaction) -> None:
+        if tap.type is not discord.InteractionType.component or not tap.data:
+            return
+        token = str(tap.data.get("custom_id"))
+        press = ButtonPressed(id=f"tap:{tap.id}", sender=str(tap.user.id), token=token)
+        storing = asyncio.create_task(self._link.press(press))
+        with contextlib.suppress(*_NETWORK):
+            await tap.response.defer()  # Within three seconds, whatever the orchestrator is doing.
+            if notice := await storing:
+                await tap.followup.send(notice, ephemeral=True)
+        await storing
+
+    async def _report(self) -> None:
+        while True:
+            await asyncio.sleep(_REPORT_SECONDS)
+            # The library closes a gateway whose heartbeats go unanswered.
+            alive = self._online and math.isfinite(self.latency)
+            await self._link.report("" if alive else self._down)
+
+    async def _pass_on_arrivals(self) -> None:
+        while True:
+            message = await self._arrivals.get()
+            await (self._pass_on(message) if message else self._catch_up())
+
+    async def _catch_up(self) -> None:
+        """Read what the operator wrote while we had no session. Later arrivals wait for this."""
+        pause = 0.25
+        while (operator := self._link.operator) is not None:
+            paired = discord.utils.time_snowflake(datetime.fromtimestamp(self._link.paired_at, UTC))
+            try:
+                chat = await self.create_dm(discord.Object(operator))
+                after = discord.Object(self._link.cursors.get(str(chat.id), paired))
+                async for message in chat.history(after=after, limit=None):
+                    await self._pass_on(message)
+                return
+            except _NETWORK as error:
+                if (delivery := self.explain(error)) and delivery.outcome == "never":
+                    return
+                pause = min(2 * pause, 30)
+                await asyncio.sleep(pause)
+
+    async def _pass_on(self, message: discord.Message) -> None:
+        if message.guild or message.author.bot or message.is_system():
+            return
+        forwarded = message.message_snapshots
+        await self._link.message(
+            MessageReceived(
+                id=str(message.id),
+                chat=str(message.channel.id),
+                sender=str(message.author.id),
+                text=well_formed("\n".join([message.content, *(f.content for f in forwarded)])),
+                sent_at=message.created_at.timestamp(),
+                typed=not forwarded,
+                attachment=bool(message.attachments or message.stickers),
+                cursors={str(message.channel.id): str(message.id)},
+            )
+        )
+
+    def render(self, part: Part) -> str:
+        return markup.render(part)
+
+    async def send(self, chat: str, part: Part, buttons: list[Button], key: str) -> str:
+        view = discord.ui.View(timeout=None)
+        for button in buttons:
+            view.add_item(discord.ui.Button(label=button.label, custom_id=button.token))
+        view.stop()  # Taps are read in on_interaction, so the library need not remember it.
+        nonce = hashlib.sha256(key.encode()).hexdigest()[:25]  # Discord drops a repeat of it.
+        sent = await self._chat(chat).send(
+            self.render(part), view=view, nonce=nonce, suppress_embeds=True
+        )
+        return str(sent.id)
+
+    async def edit(self, chat: str, message: str, part: Part) -> None:
+        with contextlib.suppress(discord.NotFound):
+            old = self._chat(chat).get_partial_message(int(message))
+            await old.edit(content=self.render(part), view=None)
+
+    async def typing(self, chat: str) -> None:
+        await self._chat(chat).typing()
+
+    def explain(self, error: Exception) -> Delivery | None:
+        if isinstance(error, discord.HTTPException) and error.status in (400, 403, 404):
+            return Delivery(outcome="never", reason=f"Discord refused it, with code {error.code}.")
+        if isinstance(error, _NETWORK):
+            reason = f"Discord did not take it ({type(error).__name__})."
+            return Delivery(
+                outcome="later", reason=reason, retry_after=getattr(error, "retry_after", 0)
+            )
+        return None
+
+    def _chat(self, chat: str) -> discord.PartialMessageable:
+        if not self._logged_in:
+            raise ConnectionError("not logged in yet")
+        return self.get_partial_messageable(int(chat))

@@ -1,0 +1,92 @@
+"""An adapter's line to the orchestrator. It resends whatever is not confirmed."""
+
+import asyncio
+import contextlib
+import re
+import time
+from collections import deque
+
+from wire.bus import Bus, Unreachable
+from wire.inbound import (
+    Ack,
+    ButtonPressed,
+    HealthReported,
+    Hello,
+    Inbound,
+    MessageReceived,
+    PairingAttempted,
+)
+from wire.problem import Problem
+
+_PAIRING_CODE = re.compile(r"(?:/start\s+|/pair\s+)?([A-Za-z0-9]{10})")
+_STRANGERS_A_MINUTE = 60
+_EACH_STRANGER = 5
+
+
+class Link:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._subject = bus.subjects.inbound(bus.login.user)
+        self._strangers: deque[tuple[float, str]] = deque()
+        self._greeting: asyncio.Task[None] | None = None
+        self.operator: str | None = None
+        self.paired_at = 0.0
+        self.cursors: dict[str, str] = {}
+
+    async def greet(self, hello: Hello) -> None:
+        """Say hello now, and again whenever the bus comes back."""
+        answer = await self.submit(hello)
+        if answer.outcome != "stored":
+            raise Problem(answer.notice)
+        self.cursors = answer.cursors
+        self._greeting = self._greeting or asyncio.create_task(self._greet_again(hello))
+
+    async def submit(self, event: Inbound) -> Ack:
+        """Return only once the orchestrator has stored the event, or refused it for good."""
+        pause = 0.02
+        while True:
+            with contextlib.suppress(Unreachable):
+                answer = await self._bus.request(self._subject, event, Ack, timeout=2)
+                if answer.operator is not None:
+                    self.operator, self.paired_at = answer.operator, answer.paired_at
+                if answer.outcome != "later":
+                    return answer
+            pause = min(2 * pause, 0.5)
+            await asyncio.sleep(pause)
+
+    async def message(self, message: MessageReceived) -> None:
+        """Pass on the operator's message, or a pairing attempt. Drop anything else."""
+        if message.sender == self.operator:
+            await self.submit(message)
+            self.cursors |= message.cursors
+        elif self.operator is None:
+            code = _PAIRING_CODE.fullmatch(message.text.strip())
+            if code and self._hears(message.sender):
+                place = message.model_dump(include={"id", "chat", "sender"})
+                await self.submit(PairingAttempted(**place, code=code[1]))
+
+    async def press(self, press: ButtonPressed) -> str:
+        """Pass on a tap, and return a line for whoever made it."""
+        if press.sender != self.operator and not self._hears(press.sender):
+            return ""
+        return (await self.submit(press)).notice
+
+    async def report(self, problem: str = "") -> None:
+        with contextlib.suppress(Unreachable):
+            await self._bus.request(self._subject, HealthReported(problem=problem), Ack, timeout=1)
+
+    def _hears(self, stranger: str) -> bool:
+        now, recent = time.monotonic(), self._strangers
+        while recent and now - recent[0][0] > 60:
+            recent.popleft()
+        theirs = sum(sender == stranger for _, sender in recent)
+        if len(recent) >= _STRANGERS_A_MINUTE or theirs >= _EACH_STRANGER:
+            return False
+        recent.append((now, stranger))
+        return True
+
+    async def _greet_again(self, hello: Hello) -> None:
+        while True:
+            await self._bus.reconnected.wait()
+            self._bus.reconnected.clear()
+            await self.submit(hello)

@@ -1,0 +1,65 @@
+"""The life of an adapter's process, under the daemon."""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from pydantic import Field
+
+from adapters.link import Link
+from adapters.orders import Orders, Platform
+from wire.bus import Bus, Login
+from wire.codec import Event, decode
+from wire.logs import log_to_stdout
+from wire.problem import Problem
+
+GIVE_UP = 78
+"""The exit code for a fault that a restart would not mend."""
+
+
+class Briefing(Event, frozen=True):
+    """The one line that the daemon writes to an adapter's standard input."""
+
+    login: Login
+    token: str = Field(repr=False)
+    settings: dict[str, Any]
+
+
+class Adapter(Platform, Protocol):
+    async def listen(self) -> None:
+        """Greet the orchestrator and pass on what arrives, for ever, or raise `Problem`."""
+
+
+def main(build: Callable[[Briefing, Link], Adapter]) -> None:
+    if not (line := sys.stdin.buffer.readline()):
+        return
+    briefing = decode(line, Briefing)
+    log_to_stdout([briefing.token, briefing.login.password])
+    threading.Thread(target=_die_with_daemon, daemon=True).start()
+    asyncio.run(_serve(briefing, build))
+
+
+def _die_with_daemon() -> None:
+    while os.read(0, 1):  # Only the daemon holds the other end.
+        pass
+    os._exit(0)
+
+
+async def _serve(briefing: Briefing, build: Callable[[Briefing, Link], Adapter]) -> None:
+    bus = Bus(briefing.login)
+    await bus.connect()
+    link = Link(bus)
+    try:
+        adapter = build(briefing, link)
+        await bus.serve(bus.subjects.outbound(briefing.login.user), Orders(adapter).receive)
+        await adapter.listen()
+    except Problem as problem:
+        await link.report(str(problem))
+        os._exit(GIVE_UP)
+    except Exception:
+        logging.getLogger(__name__).exception("The %s adapter failed.", briefing.login.user)
+    os._exit(1)

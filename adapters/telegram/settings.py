@@ -1,0 +1,10 @@
+"""The `[telegram]` table."""
+
+from pydantic import Field
+
+from wire.settings import HttpUrl, Section
+
+
+class TelegramSettings(Section, frozen=True):
+    operator_id: int | None = Field(default=None, gt=0)
+    api_url: HttpUrl = "https://api.telegram.org"

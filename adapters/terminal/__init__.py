@@ -1,0 +1,1 @@
+"""The terminal. This adapter runs inside the `sayso` or `sayso ask` process."""

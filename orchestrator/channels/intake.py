@@ -1,0 +1,165 @@
+"""Stores what adapters send, and only then confirms it."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from orchestrator.channels.courier import Courier
+from orchestrator.channels.pairing import Pairing
+from orchestrator.channels.roster import Roster
+from orchestrator.store.database import StoreFailed
+from orchestrator.store.log import Scope
+from orchestrator.store.outbox import Route
+from orchestrator.store.store import Store
+from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.table import TurnTable
+from wire.codec import PROTOCOL, Event, Malformed, UnknownKind, decode_any
+from wire.inbound import (
+    MAX_MESSAGE,
+    Ack,
+    ButtonPressed,
+    HealthReported,
+    Hello,
+    Inbound,
+    MessageReceived,
+    PairingAttempted,
+)
+from wire.outbound import plain
+from wire.subjects import Subjects
+
+log = logging.getLogger(__name__)
+REFUSALS_AN_HOUR = 60
+_PAIRED = "Paired. I answer you, and nobody else. Say what you need, or send /help."
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Where a command or a tap came from, and the event that recorded it."""
+
+    route: Route
+    scope: Scope
+
+
+@dataclass
+class Intake:
+    store: Store
+    roster: Roster
+    pairing: Pairing
+    courier: Courier
+    turns: TurnTable
+    scheduler: Scheduler
+    queue_limit: int
+    command_for: Callable[[str], Callable[[Caller], None] | None]
+    """What to do about typed text, if it is a `/command`."""
+    buttons: Mapping[str, Callable[[int, Caller], str]]
+    """By action. Each returns a short line for whoever pressed."""
+    _refusals: deque[float] = field(default_factory=lambda: deque(maxlen=REFUSALS_AN_HOUR))
+
+    async def receive(self, subject: str, data: bytes) -> Ack:
+        channel = Subjects.channel_of(subject)
+        try:
+            try:
+                return self._handle(channel, decode_any(data, Inbound))
+            except UnknownKind:
+                return Ack(outcome="skipped")
+            except Malformed as fault:
+                return self._refuse(channel, f"The event is malformed: {fault}.")
+        except StoreFailed as failure:
+            return Ack(outcome="later", notice=str(failure))
+
+    def _handle(self, channel: str, event: Event) -> Ack:
+        match event:
+            case Hello():
+                return self._greet(channel, event)
+            case HealthReported():
+                self.roster.note_health(channel, event.problem)
+                return Ack()
+            case PairingAttempted():
+                return self._pair(channel, event)
+        assert isinstance(event, MessageReceived | ButtonPressed)
+        if event.sender != self.roster.operator(channel):
+            return self._refuse(channel, "Only the operator can do that.", sender=event.sender)
+        with self.store.db.transaction():
+            if not self._is_new(channel, event.id):
+                return Ack()
+            if isinstance(event, ButtonPressed):
+                return self._press(channel, event)
+            self._take(Route(channel, event.chat, event.client), event)
+        return Ack()
+
+    def _greet(self, name: str, hello: Hello) -> Ack:
+        if hello.protocol != PROTOCOL:
+            return self._refuse(name, f"This Sayso speaks protocol {PROTOCOL}. Restart or upgrade.")
+        channel, answer = self.roster.channels[name], self.roster.introduce(name)
+        channel.hello = hello
+        self.courier.rejoined(name, hello.client)
+        if answer.operator is None:
+            log.info("%s", self.pairing.offer(channel))
+        return answer
+
+    def _pair(self, channel: str, attempt: PairingAttempted) -> Ack:
+        if self.roster.operator(channel) is not None:
+            return self.roster.introduce(channel)
+        if not self.pairing.accepts(channel, attempt.sender, attempt.code):
+            return self._refuse(channel, "That is not the pairing code.", sender=attempt.sender)
+        route = Route(channel, attempt.chat)
+        with self.store.db.transaction():
+            self._is_new(channel, attempt.id)  # If it comes again, it is not a message to answer.
+            self.roster.appoint(channel, attempt.sender, "pairing")
+            self.roster.note_message(route, {})
+            self.store.outbox.post(route, Scope(), "answer", [plain(_PAIRED)])
+        log.info("%s: paired with user %s.", channel.capitalize(), attempt.sender)
+        return self.roster.introduce(channel)
+
+    def _take(self, route: Route, message: MessageReceived) -> None:
+        self.roster.note_message(route, message.cursors)
+        text, scope = message.text.strip(), self.turns.next_scope(route)
+        command = self.command_for(text) if message.typed else None
+        refusal = None if command else self._objection(text, scope)
+        if command or refusal:
+            scope = replace(scope, turn=None)
+        facts = message.model_dump(include={"sent_at", "typed", "attachment"})
+        event = self.store.log.append(
+            "message.received", scope, text, channel=route.channel, **facts
+        )
+        if command:
+            command(Caller(route, replace(scope, cause=event)))
+        elif refusal:
+            self.store.outbox.post(route, replace(scope, cause=event), "failure", [plain(refusal)])
+        else:
+            self.scheduler.enqueue(scope, event, route)
+
+    def _objection(self, text: str, scope: Scope) -> str | None:
+        if not text:
+            return "I can only read text, and that message had none."
+        if len(text) > MAX_MESSAGE:
+            return f"That is over {MAX_MESSAGE:,} characters. Put it in a file in the workspace."
+        if len(self.turns.open_in(scope.conversation or 0)) >= self.queue_limit:
+            return f"I did not take that: {self.queue_limit} messages wait here. /stop clears them."
+        return None
+
+    def _press(self, channel: str, press: ButtonPressed) -> Ack:
+        if (button := self.store.outbox.button(channel, press.token)) is None:
+            return self._refuse(channel, "That button no longer works.")
+        action, target, chat = button
+        event = self.store.log.append(
+            "button.pressed", channel=channel, action=action, target=target
+        )
+        caller = Caller(Route(channel, chat, press.client), Scope(cause=event))
+        return Ack(notice=self.buttons[action](target, caller))
+
+    def _is_new(self, channel: str, event: str) -> bool:
+        return bool(
+            self.store.db.change("INSERT OR IGNORE INTO inbox VALUES (?, ?)", channel, event)
+        )
+
+    def _refuse(self, channel: str, reason: str, **facts: str) -> Ack:
+        """Record a refusal, unless so many have come that strangers could fill the log."""
+        now, recent = time.monotonic(), self._refusals
+        if len(recent) < REFUSALS_AN_HOUR or now - recent[0] > 3600:
+            with self.store.db.transaction():
+                self.store.log.append("event.refused", channel=channel, reason=reason, **facts)
+            recent.append(now)
+        return Ack(outcome="refused", notice=reason)

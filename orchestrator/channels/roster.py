@@ -1,0 +1,69 @@
+"""The channels, their operators, and what was last heard from each."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.store.outbox import Route
+from orchestrator.store.store import Store
+from wire.inbound import Ack, Hello
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Channel:
+    name: str
+    hello: Hello = field(default_factory=Hello)
+    problem: str = ""
+    reached_at: float | None = None
+    """When its adapter last reached the platform."""
+
+    @property
+    def title(self) -> str:
+        return self.name.capitalize()
+
+
+class Roster:
+    def __init__(self, store: Store, operators: Mapping[str, str | None]) -> None:
+        """`operators` has every channel, with the operator that the settings fix, if any."""
+        self._store = store
+        self._db = store.db
+        self.channels = {name: Channel(name) for name in operators}
+        with self._db.transaction():
+            for name, user in operators.items():
+                if user is not None and user != self.operator(name):
+                    self.appoint(name, user, "settings")
+
+    def operator(self, channel: str) -> str | None:
+        user: str | None = self._db.value("SELECT user FROM operators WHERE channel = ?", channel)
+        return user
+
+    def appoint(self, channel: str, user: str, by: str) -> None:
+        row = channel, user, time.time()
+        self._db.change("INSERT OR REPLACE INTO operators VALUES (?, ?, ?, NULL)", *row)
+        self._store.log.append("operator.appointed", channel=channel, user=user, by=by)
+
+    def introduce(self, channel: str) -> Ack:
+        """All that an adapter needs to know."""
+        row = self._db.row("SELECT user, paired_at FROM operators WHERE channel = ?", channel)
+        cursors = self._db.rows("SELECT name, value FROM cursors WHERE channel = ?", channel)
+        user, paired_at = row or (None, 0)
+        return Ack(operator=user, paired_at=paired_at, cursors=dict(cursors))
+
+    def note_message(self, route: Route, cursors: Mapping[str, str]) -> None:
+        change = "UPDATE operators SET chat = ?1 WHERE channel = ?2 AND chat IS NOT ?1"
+        self._db.change(change, route.chat, route.channel)
+        for cursor in cursors.items():
+            self._db.change(
+                "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", route.channel, *cursor
+            )
+
+    def note_health(self, name: str, problem: str) -> None:
+        channel = self.channels[name]
+        if problem != channel.problem or not (problem or channel.reached_at):
+            log.info("%s: %s", channel.title, problem or f"connected as {channel.hello.account}.")
+        channel.problem = problem
+        if not problem:
+            channel.reached_at = time.time()

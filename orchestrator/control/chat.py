@@ -1,0 +1,100 @@
+"""What `/commands` and buttons do. Each runs inside the transaction that stores its cause."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from orchestrator.channels.intake import Caller
+from orchestrator.control.status import Status
+from orchestrator.control.trace import trace
+from orchestrator.gate.approvals import APPROVE, DENY, Approvals, Decision
+from orchestrator.store.store import Store
+from orchestrator.turns.ending import DETAILS
+from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.table import TurnTable
+from wire.control import Report
+from wire.outbound import Purpose
+
+# A path such as /etc/hosts is not a command.
+_COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:@\w+)?(?:\s+(.*))?", re.DOTALL)
+Handler = Callable[[str, Caller], Report | None]
+
+
+class ChatControl:
+    def __init__(
+        self, store: Store, scheduler: Scheduler, approvals: Approvals, status: Status
+    ) -> None:
+        self._store = store
+        self._turns = TurnTable(store.db)
+        self._scheduler = scheduler
+        self._approvals = approvals
+        self._commands: dict[str, tuple[Handler, str]] = {
+            "new": (self._new, "start a fresh conversation"),
+            "stop": (self._stop, "stop what is running or waiting here"),
+            "pending": (self._pending, "show the cards that wait for you"),
+            "trace": (self._trace, "show the last turn, step by step"),
+            "status": (lambda *_: status.report(), "show how Sayso is doing"),
+            "help": (self._help, "show this list"),
+        }
+        self.buttons: dict[str, Callable[[int, Caller], str]] = {
+            APPROVE: partial(self._decide, "approved"),
+            DENY: partial(self._decide, "denied"),
+            DETAILS: self._details,
+        }
+
+    def command_for(self, text: str) -> Callable[[Caller], None] | None:
+        found = _COMMAND.fullmatch(text)
+        return partial(self._run, found[1].lower(), found[2] or "") if found else None
+
+    def _run(self, name: str, argument: str, caller: Caller) -> None:
+        name = "help" if name == "start" else name
+        if name not in self._commands:
+            self._reply(caller, Report.saying(f"There is no /{name}. Try /help.", ok=False))
+        elif report := self._commands[name][0](argument, caller):
+            self._reply(caller, report)
+
+    def _reply(self, caller: Caller, report: Report) -> None:
+        purpose: Purpose = "answer" if report.ok else "failure"
+        self._store.outbox.post(caller.route, caller.scope, purpose, report.blocks)
+
+    def _help(self, argument: str, caller: Caller) -> Report:
+        lines = [f"/{name}: {summary}" for name, (_, summary) in self._commands.items()]
+        opening = "Write what you need. Anything risky waits for your tap."
+        return Report.saying("\n".join([opening, *lines, "!command: run it in the sandbox"]))
+
+    def _new(self, argument: str, caller: Caller) -> Report:
+        number = self._turns.new_conversation(caller.route)
+        self._store.log.append("conversation.started", caller.scope, conversation=number)
+        return Report.saying("This is a new conversation.")
+
+    def _stop(self, argument: str, caller: Caller) -> Report | None:
+        stopped = self._scheduler.stop(caller.route)
+        if any(turn.route == caller.route for turn in stopped):
+            return None  # That turn has said so itself.
+        return Report.saying("Stopped." if stopped else "Nothing is running or waiting here.")
+
+    def _pending(self, argument: str, caller: Caller) -> Report | None:
+        self._approvals.expire()
+        waiting = self._approvals.pending()
+        for approval in waiting:
+            self._approvals.show(approval.id, caller.route)
+        return None if waiting else Report.saying("Nothing is waiting for you.")
+
+    def _trace(self, argument: str, caller: Caller) -> Report:
+        if argument and not re.fullmatch(r"[0-9]{1,15}", argument):
+            return Report.saying("Give /trace a turn's number, or nothing.", ok=False)
+        turn = int(argument) if argument else self._turns.latest(caller.scope.conversation)
+        if turn is None:
+            return Report.saying("This conversation has no turn to trace yet.")
+        return trace(self._store, turn)
+
+    def _details(self, turn: int, caller: Caller) -> str:
+        self._reply(caller, trace(self._store, turn))
+        return ""
+
+    def _decide(self, decision: Decision, approval: int, caller: Caller) -> str:
+        if self._approvals.decide(approval, decision, caller.route.channel):
+            self._turns.follow(self._approvals.scope(approval).turn, caller.route)
+            return ""
+        state = self._approvals.get(approval).state
+        return "That request has expired." if state == "expired" else f"That was already {state}."

@@ -1,0 +1,30 @@
+"""Routes each control request to its handler."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from wire.codec import E, Event, Malformed, decode_any
+from wire.control import Report, Request
+from wire.problem import Problem
+
+
+class Desk:
+    def __init__(self) -> None:
+        self._handlers: dict[type[Event], Callable[[Any], Report | Awaitable[Report]]] = {}
+
+    def register(self, kind: type[E], handler: Callable[[E], Report | Awaitable[Report]]) -> None:
+        self._handlers[kind] = handler
+
+    async def answer(self, request: Event) -> Report:
+        try:
+            report = self._handlers[type(request)](request)
+            return await report if inspect.isawaitable(report) else report
+        except Problem as problem:
+            return Report.saying(str(problem), ok=False)
+
+    async def receive(self, subject: str, data: bytes) -> Report:
+        try:
+            return await self.answer(decode_any(data, Request))
+        except Malformed as fault:
+            return Report.saying(f"The daemon cannot read that request: {fault}.", ok=False)

@@ -1,0 +1,49 @@
+"""Rebuilds a turn from the log, step by step."""
+
+import json
+from datetime import datetime
+
+from orchestrator.gate.cards import MARK, visible
+from orchestrator.store.log import Record
+from orchestrator.store.store import Store
+from orchestrator.turns.table import TurnTable
+from wire.control import Report
+from wire.outbound import code, plain
+
+_EXCERPT = 300
+_UNSHOWN = {"origin", "deadline", "sent_at", "typed", "attachment"}
+
+
+def trace(store: Store, turn: int | None) -> Report:
+    turn = TurnTable(store.db).latest() if turn is None else turn
+    if turn is None:
+        return Report.saying("There is no turn to trace yet.")
+    if not (records := store.log.of_turn(turn)):
+        return Report.saying(f"There is no turn {turn}. `sayso trace` shows the latest.", ok=False)
+
+    lines = [_line(record, records[0].at, _text(store, record)) for record in records]
+    began = datetime.fromtimestamp(records[0].at).astimezone()
+    heading = f"Turn {turn}, role {records[0].scope.role}, {began:%Y-%m-%d %H:%M:%S %Z}"
+    return Report(blocks=[plain(heading), code("\n".join(lines))])
+
+
+def _line(record: Record, start: float, text: str) -> str:
+    facts = [f"{k}={v}" for k, v in record.facts.items() if v is not None and k not in _UNSHOWN]
+    line = " ".join([f"+{record.at - start:.2f}s #{record.id}", record.kind, *facts])
+    text = " ".join(text.replace(MARK, "").split())
+    excerpt = visible(text[:_EXCERPT]) + "…" * (len(text) > _EXCERPT)
+    return f"{line}\n    {excerpt}" if text else line
+
+
+def _text(store: Store, record: Record) -> str:
+    content = store.log.content(record.id)
+    match record.kind:
+        case "message.received" | "call.judged" | "model.failed":
+            return content
+        case "call.requested":
+            return "{name} {arguments}".format(**json.loads(content))
+        case "call.finished":
+            return str(json.loads(content)["text"])
+        case "model.answered":
+            return "".join(part.get("text", "") for part in json.loads(content)["parts"])
+    return ""

@@ -1,0 +1,1 @@
+"""Judges what a call would do, and keeps the approvals that wait for the operator."""

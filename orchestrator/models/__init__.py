@@ -1,0 +1,1 @@
+"""Asks a model for advice, over each provider's own protocol."""

@@ -1,0 +1,74 @@
+"""Why a model gave no advice, in words for the operator."""
+
+import re
+from enum import StrEnum
+from typing import Any
+
+from orchestrator.models.settings import Endpoint
+from wire.codec import well_formed
+from wire.logs import mask
+
+
+class Fault(StrEnum):
+    KEY = "key"
+    CREDIT = "credit"
+    BUSY = "busy"
+    DOWN = "down"
+    GARBLED = "garbled"
+    OVERFLOW = "overflow"
+    SIGNATURE = "signature"
+    REJECTED = "rejected"
+
+    @property
+    def passes(self) -> bool:
+        """Whether the same request may work in a moment."""
+        return self in (Fault.BUSY, Fault.DOWN, Fault.GARBLED)
+
+
+class ModelError(Exception):
+    def __init__(self, fault: Fault, text: str, retry_after: float = 0) -> None:
+        super().__init__(text)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|maximum context length|context window|prompt is too long"
+    r"|exceed context limit|request_too_large|input token count.{0,80}exceeds"
+    r"|exceeds the (available )?context",
+    re.IGNORECASE,
+)
+_SIGNATURE = re.compile(r"signature|encrypted.content|thinking.{0,3}block|type 'reasoning'", re.I)
+
+
+def refusal(endpoint: Endpoint, status: int, body: Any, retry_after: float = 0) -> ModelError:
+    """Read an error answer. One that arrives inside a stream has status 200."""
+    error = body.get("error", body) if isinstance(body, dict) else body
+    said, code = error, ""
+    if isinstance(error, dict):
+        said = error.get("message") or error.get("detail") or ""
+        code = f"{error.get('code')} {error.get('type')}"
+        if status == 200 and isinstance(error.get("code"), int):
+            status = error["code"]
+    said = mask(" ".join(well_formed(str(said or "")).split()), [endpoint.key])[:300]
+    clue, who = f"{code} {said}", f"The model server at {endpoint.url}"
+    if status in (401, 403):
+        name = endpoint.key_name or "its credentials"
+        fault, text = Fault.KEY, f"{who} refused the key. Correct {name}, and restart Sayso."
+        said = said if status == 403 else ""  # A 401 tends to quote part of the key.
+    elif status == 402 or "insufficient_quota" in clue or "credit balance" in clue:
+        fault, text = Fault.CREDIT, f"The {endpoint.provider} account has no credit. Top it up."
+    elif status == 429:
+        fault, text = Fault.BUSY, f"{who} is limiting our requests. Try again in a while."
+    elif status == 413 or _OVERFLOW.search(clue):
+        fault, text = Fault.OVERFLOW, "That is more than the model can read at once."
+    elif status in (200, 408, 409) or status >= 500:
+        fault, text = Fault.DOWN, f"{who} is failing or overloaded. Try again in a while."
+    elif _SIGNATURE.search(clue):
+        fault, text = Fault.SIGNATURE, f"{who} refused the model's earlier reasoning."
+    elif status == 404 or status < 400:
+        fault = Fault.REJECTED
+        text = f"{who} has no model {endpoint.model}. Check name and base_url under [model]."
+    else:
+        fault, text = Fault.REJECTED, f"{who} refused the request ({status})."
+    return ModelError(fault, f"{text} It said: {said}" if said else text, retry_after)

@@ -1,0 +1,133 @@
+"""A model behind a URL."""
+
+import contextlib
+import json
+import urllib.request
+from collections.abc import AsyncIterator
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from orchestrator.models.anthropic import Anthropic
+from orchestrator.models.chat import Chat
+from orchestrator.models.dialect import Dialect
+from orchestrator.models.errors import Fault, ModelError, refusal
+from orchestrator.models.messages import Completion, Json, Prompt
+from orchestrator.models.ollama import Ollama
+from orchestrator.models.responses import Responses
+from orchestrator.models.settings import Api, Endpoint
+from orchestrator.models.stream import MAX_EVENT, Events, parse
+
+DIALECTS: dict[Api, type[Dialect]] = {
+    "responses": Responses,
+    "chat": Chat,
+    "messages": Anthropic,
+    "ollama": Ollama,
+}
+_MAX_RESPONSE = 4 * MAX_EVENT
+
+
+class HttpModel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.name = f"{endpoint.provider}/{endpoint.model}"
+        self._endpoint = endpoint
+        self._known: dict[str, Json] = {}
+        stall = endpoint.settings.stall_seconds
+        self._session = aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(sock_connect=min(stall, 20), sock_read=stall),
+            proxy=_proxy(endpoint.url),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def complete(self, prompt: Prompt) -> Completion:
+        dialect = DIALECTS[self._endpoint.api](self._endpoint)
+        server = f"The model server at {self._endpoint.url}"
+        try:
+            await dialect.enquire(self._ask_once)
+            async with self._post(
+                dialect.path, dialect.request(prompt), dialect.headers()
+            ) as reply:
+                async for event in _events(reply):
+                    if error := _error_in(event):
+                        raise refusal(self._endpoint, 200, error)
+                    dialect.read(event)
+            completion = dialect.finish()
+        except TimeoutError:
+            raise ModelError(Fault.DOWN, f"{server} stopped answering.") from None
+        except aiohttp.ClientConnectorError as error:
+            why = "its certificate is not trusted" if "SSL" in str(error) else "no connection"
+            text = f"{server} cannot be reached ({why}). Check that it runs, and [model] base_url."
+            raise ModelError(Fault.DOWN, text) from None
+        except aiohttp.ClientError:
+            raise ModelError(Fault.DOWN, f"{server} broke off its answer.") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise ModelError(Fault.GARBLED, f"{server} sent something malformed.") from None
+        if completion.stop is None:
+            text = f"{server} did not finish its answer. If that persists, check [model] base_url."
+            raise ModelError(Fault.GARBLED, text)
+        return completion
+
+    async def _ask_once(self, path: str, body: Json) -> Json:
+        if path not in self._known:
+            async with self._post(path, body, {}) as reply:
+                self._known[path] = parse(await _whole(reply))
+        return self._known[path]
+
+    @contextlib.asynccontextmanager
+    async def _post(
+        self, path: str, body: Json, headers: dict[str, str]
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        async with self._session.post(
+            self._endpoint.url + path,
+            data=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(),
+            headers={"Content-Type": "application/json", **headers},
+            allow_redirects=False,  # The key must not follow one.
+        ) as reply:
+            if reply.status != 200:
+                said, wait = {}, 0.0
+                with contextlib.suppress(ValueError):
+                    said = parse((await _whole(reply)).strip().strip(b"[]"))
+                with contextlib.suppress(ValueError):
+                    wait = float(reply.headers.get("Retry-After", 0))
+                raise refusal(self._endpoint, reply.status, said, wait)
+            yield reply
+
+
+async def _chunks(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    async for chunk in reply.content.iter_any():
+        if reply.content.total_bytes > _MAX_RESPONSE:
+            raise ValueError("the response is too long")
+        yield chunk
+
+
+async def _whole(reply: aiohttp.ClientResponse) -> bytes:
+    return b"".join([chunk async for chunk in _chunks(reply)])
+
+
+async def _events(reply: aiohttp.ClientResponse) -> AsyncIterator[Json]:
+    if reply.content_type == "application/json":  # The server chose not to stream.
+        yield parse(await _whole(reply))
+        return
+    events = Events()
+    async for chunk in _chunks(reply):
+        for event in events.feed(chunk):
+            yield event
+    for event in events.end():
+        yield event
+
+
+def _error_in(event: Json) -> object:
+    if event.get("type") == "response.failed":
+        return event["response"]
+    return event if event.get("error") or event.get("type") == "error" else None
+
+
+def _proxy(url: str) -> str | None:
+    """The environment's proxy, looked up once, and never for this machine."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
+        return None
+    return urllib.request.getproxies().get(parts.scheme)

@@ -1,0 +1,116 @@
+"""A conversation, in a form that belongs to no provider."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Protocol
+
+from pydantic import BaseModel, Field
+
+Json = dict[str, Any]
+
+
+class Text(BaseModel, frozen=True):
+    kind: Literal["text"] = "text"
+    text: str
+    native: Json = Field(default_factory=dict)
+    """Fields that go back unchanged, and only to the model that sent them."""
+
+
+class Reasoning(BaseModel, frozen=True):
+    kind: Literal["reasoning"] = "reasoning"
+    native: Json
+
+
+class Call(BaseModel, frozen=True):
+    kind: Literal["call"] = "call"
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+    cut_off: bool = False
+    native: Json = Field(default_factory=dict)
+
+    def parsed(self) -> Json | None:
+        try:
+            value = json.loads(self.arguments or "{}")
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+    def as_json(self) -> str:
+        """Arguments that every server will take back, even if these were broken."""
+        return self.arguments if self.parsed() else "{}"
+
+
+Part = Annotated[Text | Reasoning | Call, Field(discriminator="kind")]
+
+
+class Said(BaseModel, frozen=True):
+    """What the operator wrote, or a note from Sayso in their place in the dialogue."""
+
+    kind: Literal["said"] = "said"
+    text: str
+
+
+class Advice(BaseModel, frozen=True):
+    kind: Literal["advice"] = "advice"
+    parts: list[Part]
+    author: str = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if isinstance(part, Call)]
+
+    def portable(self) -> "Advice":
+        """The same advice, without what only its author could read."""
+        kept = (part for part in self.parts if not isinstance(part, Reasoning))
+        return Advice(parts=[part.model_copy(update={"native": {}}) for part in kept])
+
+
+class Result(BaseModel, frozen=True):
+    kind: Literal["result"] = "result"
+    call_id: str
+    name: str
+    text: str
+    failed: bool = False
+
+
+Entry = Annotated[Said | Advice | Result, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True)
+class Prompt:
+    charter: str
+    tools: Sequence[ToolSpec]
+    entries: Sequence[Entry]
+
+
+@dataclass
+class Completion:
+    parts: list[Part] = field(default_factory=list)
+    stop: Literal["done", "length", "refused"] | None = None
+    """Nothing until the stream has properly ended."""
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+
+
+class Model(Protocol):
+    name: str
+
+    async def complete(self, prompt: Prompt) -> Completion:
+        """Make one attempt, or raise `ModelError`."""
+
+    async def close(self) -> None: ...

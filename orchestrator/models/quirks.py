@@ -1,0 +1,75 @@
+"""Turns whatever a model sent into advice that any provider will take back as history."""
+
+import json
+import re
+import secrets
+
+from orchestrator.models.errors import Fault, ModelError
+from orchestrator.models.messages import Advice, Call, Completion, Part, Prompt, Reasoning, Text
+from wire.codec import well_formed
+
+_OPENING = re.compile(r"\s*<(think|thinking)>")
+_MARKUP = re.compile(r"\s*<tool_call>(.*?)</tool_call>\s*", re.DOTALL)
+
+
+def tidy(completion: Completion, prompt: Prompt, author: str) -> Advice:
+    taken = {call.id for old in prompt.entries if isinstance(old, Advice) for call in old.calls}
+    parts: list[Part] = []
+    for part in completion.parts:
+        if isinstance(part, Text):
+            parts += _read_text(part)
+        else:
+            parts.append(part)
+    if completion.stop == "refused":
+        parts = [part for part in parts if isinstance(part, Text)]
+        parts = parts or [Text(text="The model declined to answer that.")]
+    while parts and isinstance(parts[-1], Reasoning):
+        parts.pop()
+    if not parts:
+        spent = " It reached its output limit while thinking." * (completion.stop == "length")
+        raise ModelError(Fault.GARBLED, f"The model gave no answer.{spent}")
+    for index, part in enumerate(parts):
+        if isinstance(part, Call):
+            cut_off = completion.stop == "length" and index == len(parts) - 1
+            part = _mend_call(part, taken, cut_off)
+        parts[index] = part.model_copy(update={"native": _storable(part.native)})
+    return Advice(parts=parts, author=author)
+
+
+def _read_text(part: Text) -> list[Part]:
+    """Drop leading reasoning, and read a reply that is nothing but calls written as markup."""
+    text = well_formed(part.text)
+    if opening := _OPENING.match(text):
+        text = text.partition(f"</{opening[1]}>")[2].lstrip()
+    if not text.lstrip().startswith("<tool_call>"):
+        return [part.model_copy(update={"text": text})] if text.strip() else []
+    calls: list[Part] = []
+    position = 0
+    while found := _MARKUP.match(text, position):
+        written = Call(id="", name="", arguments=found[1]).parsed() or {}
+        if not isinstance(name := written.get("name"), str):
+            break
+        arguments = written.get("arguments", written.get("parameters", {}))
+        arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        calls.append(Call(id="", name=name, arguments=arguments))
+        position = found.end()
+    if position < len(text):
+        raise ModelError(Fault.GARBLED, "The model wrote a tool call that could not be read.")
+    return calls
+
+
+def _mend_call(call: Call, taken: set[str], cut_off: bool) -> Call:
+    usable = re.fullmatch(r"[\w-]{1,40}", call.id, re.ASCII) and call.id not in taken
+    mended = Call(
+        id=call.id if usable else f"call_{secrets.token_hex(8)}",
+        name=re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed",
+        arguments=well_formed(call.arguments),
+        cut_off=cut_off,
+        native=call.native,
+    )
+    taken.add(mended.id)
+    return mended
+
+
+def _storable(native: object) -> object:
+    return native and json.loads(well_formed(json.dumps(native, ensure_ascii=False)))

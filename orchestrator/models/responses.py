@@ -1,0 +1,76 @@
+"""OpenAI's Responses API, with nothing stored on OpenAI's side."""
+
+from orchestrator.models.dialect import Dialect, function, present
+from orchestrator.models.messages import (
+    Call,
+    Entry,
+    Json,
+    Part,
+    Prompt,
+    Reasoning,
+    Result,
+    Said,
+    Text,
+)
+
+
+class Responses(Dialect):
+    path = "/responses"
+
+    def request(self, prompt: Prompt) -> Json:
+        return {"store": False} | present(
+            model=self.endpoint.model,
+            instructions=prompt.charter,
+            input=[item for entry in prompt.entries for item in _items(entry)],
+            tools=[{"type": "function", "strict": False} | function(tool) for tool in prompt.tools],
+            include=["reasoning.encrypted_content"],
+            max_output_tokens=self.endpoint.settings.max_output_tokens,
+            stream=True,
+        )
+
+    def read(self, event: Json) -> None:
+        completion = self.completion
+        if event.get("type") == "response.output_item.done":
+            completion.parts += _parts(event["item"])
+        elif event.get("type") in ("response.completed", "response.incomplete"):
+            usage = event["response"].get("usage") or {}
+            completion.tokens_in = usage.get("input_tokens")
+            completion.tokens_out = usage.get("output_tokens")
+            completion.stop = "done"
+            if details := event["response"].get("incomplete_details"):
+                filtered = details.get("reason") == "content_filter"
+                completion.stop = "refused" if filtered else "length"
+
+
+def _parts(item: Json) -> list[Part]:
+    native = present(id=item.get("id"), phase=item.get("phase"))
+    match item["type"]:
+        case "reasoning" if item.get("encrypted_content"):
+            return [Reasoning(native=item)]
+        case "message":
+            pieces = (piece.get("text") or piece.get("refusal") or "" for piece in item["content"])
+            return [Text(text="".join(pieces), native=native)]
+        case "function_call":
+            name, arguments = item["name"], item["arguments"]
+            return [Call(id=item["call_id"], name=name, arguments=arguments, native=native)]
+    return []
+
+
+def _items(entry: Entry) -> list[Json]:
+    if isinstance(entry, Said):
+        return [{"role": "user", "content": entry.text}]
+    if isinstance(entry, Result):
+        return [{"type": "function_call_output", "call_id": entry.call_id, "output": entry.text}]
+    return [part.native | _item(part) for part in entry.parts]
+
+
+def _item(part: Part) -> Json:
+    if isinstance(part, Reasoning):
+        return {}
+    if isinstance(part, Call):
+        call = {"call_id": part.id, "name": part.name, "arguments": part.as_json()}
+        return {"type": "function_call", **call}
+    if "id" not in part.native:
+        return {"role": "assistant", "content": part.text}
+    content = [{"type": "output_text", "text": part.text, "annotations": []}]
+    return {"type": "message", "role": "assistant", "status": "completed", "content": content}

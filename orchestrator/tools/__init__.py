@@ -1,0 +1,1 @@
+"""What the model can ask for. A tool knows nothing of policy, chats or buttons."""

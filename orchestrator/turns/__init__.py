@@ -1,0 +1,1 @@
+"""Takes a message to its answer, one stored step at a time."""

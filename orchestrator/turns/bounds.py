@@ -1,0 +1,40 @@
+"""When a turn has gone on for long enough."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from orchestrator.store.log import Record
+from wire.settings import Section
+
+
+class TurnLimits(Section, frozen=True):
+    """The `[limits]` table."""
+
+    steps: int = Field(default=40, gt=0)
+    failures: int = Field(default=5, gt=0)
+    turn_seconds: float = Field(default=1800, gt=0)
+    card_seconds: float = Field(default=86_400, gt=0)
+    turns_at_once: int = Field(default=32, gt=0)
+    queued_turns: int = Field(default=200, gt=0)
+
+
+def exhausted(records: Sequence[Record], limits: TurnLimits) -> str | None:
+    """Why the model should not be asked again in this turn, if it should not."""
+    steps = failures = 0
+    worked: bool | None = None
+    tool = ""
+    for record in records:
+        if record.kind == "model.answered":
+            steps += 1
+            failures, worked = failures + (worked is False), None
+        elif record.kind == "call.finished":
+            if record.facts["outcome"] == "ran":
+                failures, worked = 0, True
+            else:
+                tool, worked = record.facts["tool"], bool(worked)
+    if failures + (worked is False) >= limits.failures:
+        return f"I stopped, because {tool} failed or was refused {limits.failures} times in a row."
+    if steps >= limits.steps:
+        return f"I stopped at the limit of {limits.steps} steps for one turn. Tell me to go on."
+    return None

@@ -1,0 +1,96 @@
+"""Tool calls, as they are stored. History gets exactly one result for each."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from orchestrator.models.messages import Call, Entry, Result, Said
+from orchestrator.store.log import Scope
+from orchestrator.store.store import Store
+from orchestrator.turns.history import MemoryStore, note
+from wire.codec import well_formed
+
+Outcome = Literal[
+    "ran", "failed", "invalid", "refused", "denied", "expired", "cancelled", "unknown"
+]
+_WAITING = "This call is waiting for the operator's approval. Its outcome will come in a note."
+
+
+@dataclass(frozen=True)
+class StoredCall:
+    id: int
+    scope: Scope
+    call: Call
+    started: bool
+    answered: bool
+
+
+class CallTable:
+    def __init__(self, store: Store, history: MemoryStore) -> None:
+        self._db = store.db
+        self._log = store.log
+        self._history = history
+
+    def add(self, scope: Scope, call: Call) -> None:
+        event = self._log.append("call.requested", scope, call.model_dump_json())
+        row = event, scope.conversation, scope.turn
+        self._db.change("INSERT INTO calls VALUES (?, ?, ?, 'new', 0, NULL)", *row)
+
+    def open_of(self, turn: int) -> list[StoredCall]:
+        return self._where("turn = ? AND state != 'finished'", turn)
+
+    def start(self, stored: StoredCall, **facts: object) -> None:
+        """Record the intent. From here until `finish`, the outcome is unknown."""
+        self._log.append("call.started", stored.scope, **facts)
+        self._db.change("UPDATE calls SET state = 'started' WHERE id = ?", stored.id)
+
+    def finish(self, stored: StoredCall, outcome: Outcome, text: str, **facts: object) -> None:
+        call, text = stored.call, well_formed(text).strip("\n")
+        entry: Entry = Result(call_id=call.id, name=call.name, text=text, failed=outcome != "ran")
+        if stored.answered:
+            heading = f"The {call.name} call that was waiting ({call.id}) has this result."
+            entry = Said(text=f"{note(heading)}\n{text}")
+        self._history.remember(
+            "call.finished", stored.scope, entry, "tool", outcome=outcome, **facts
+        )
+        change = "UPDATE calls SET state = 'finished', answered = 1, outcome = ? WHERE id = ?"
+        self._db.change(change, outcome, stored.id)
+
+    def move_on(self, conversation: int, turn: int) -> None:
+        """Give other turns' open calls their one result, so that `turn` can add to history."""
+        others = "conversation = ? AND state != 'finished' AND turn != ? AND NOT answered"
+        for stored in self._where(others, conversation, turn):
+            result = Result(call_id=stored.call.id, name=stored.call.name, text=note(_WAITING))
+            self._history.remember("call.deferred", stored.scope, result, "sayso")
+            self._db.change("UPDATE calls SET answered = 1 WHERE id = ?", stored.id)
+
+    def result(self, event: int) -> str:
+        """The text that a `call.finished` event gave the model, less any heading of ours."""
+        entry = json.loads(self._log.content(event))
+        text: str = entry["text"]
+        return text.partition("\n")[2] if entry["kind"] == "said" else text
+
+    def tool_of(self, stored: StoredCall) -> str:
+        """The tool's name, if the gate has got as far as recognising it."""
+        records = self._log.of_turn(stored.scope.turn or 0)
+        judged = (r for r in records if r.kind == "call.judged" and r.scope.cause == stored.id)
+        return next((str(record.facts["tool"]) for record in judged), "a call")
+
+    def may_have_run(self, stored: StoredCall) -> bool:
+        """Whether this turn has made the same call before, with an unknown outcome."""
+        earlier = self._where("turn = ? AND outcome = 'unknown'", stored.scope.turn)
+        wanted = stored.call.name, stored.call.parsed()
+        return any((old.call.name, old.call.parsed()) == wanted for old in earlier)
+
+    def _where(self, condition: str, *values: int | None) -> list[StoredCall]:
+        query = f"SELECT id, state = 'started', answered FROM calls WHERE {condition}"
+        return [
+            StoredCall(
+                number,
+                replace(self._log.record(number).scope, cause=number),
+                Call.model_validate_json(self._log.content(number)),
+                bool(started),
+                bool(answered),
+            )
+            for number, started, answered in sorted(self._db.rows(query, *values))
+        ]

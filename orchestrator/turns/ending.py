@@ -1,0 +1,62 @@
+"""Every turn ends here, in an answer or a stated failure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.gate.approvals import Approvals
+from orchestrator.models.messages import Advice, Text
+from orchestrator.store.outbox import Action
+from orchestrator.store.store import Store
+from orchestrator.turns.calls import CallTable
+from orchestrator.turns.gated import UNKNOWN
+from orchestrator.turns.history import MemoryStore, note
+from orchestrator.turns.receipt import receipt
+from orchestrator.turns.table import Turn, TurnTable
+from wire.outbound import Block, Purpose, plain
+
+DETAILS = "details"
+
+
+@dataclass(frozen=True)
+class Ending:
+    store: Store
+    turns: TurnTable
+    calls: CallTable
+    history: MemoryStore
+    approvals: Approvals
+
+    def answer(self, turn: Turn, blocks: Sequence[Block], purpose: Purpose = "answer") -> None:
+        with self.store.db.transaction():
+            self.turns.set_state(turn.id, "ended")
+            self.store.log.append("turn.ended", turn.scope, outcome=purpose)
+            actions = []
+            if line := receipt(self.store.log.of_turn(turn.id)):
+                blocks = [*blocks, Block(style="aside", text=line)]
+                actions = [Action("Details", DETAILS, turn.id)]
+            self.store.outbox.post(turn.route, turn.scope, purpose, blocks, actions)
+
+    def fail(self, turn: Turn, reason: str) -> None:
+        """End a turn wherever it is, leaving no card open and no call without a result."""
+        with self.store.db.transaction():
+            if turn.state != "queued":
+                self._close(turn, reason)
+            self.answer(turn, [plain(reason)], "failure")
+
+    def sign_off(self, turn: Turn, words: str) -> None:
+        """Take the model's place in history, since some servers insist that speakers alternate."""
+        advice = Advice(parts=[Text(text=note(words))])
+        self.history.remember("turn.noted", turn.scope, advice, "sayso")
+
+    def _close(self, turn: Turn, reason: str) -> None:
+        self.calls.move_on(turn.conversation, turn.id)
+        for stored in self.calls.open_of(turn.id):
+            if approval := self.approvals.latest(stored.id):
+                self.approvals.decide(approval.id, "cancelled")
+            tool = self.calls.tool_of(stored)
+            if stored.started:
+                self.calls.finish(stored, "unknown", UNKNOWN, tool=tool)
+            else:
+                self.calls.finish(
+                    stored, "cancelled", "It was cancelled, and did not run.", tool=tool
+                )
+        self.sign_off(turn, f"The turn ended here. The operator was told: {reason}")

@@ -1,0 +1,104 @@
+"""The loop: settle the calls, ask the model, repeat. Each step starts from what is stored."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from functools import partial
+from typing import Protocol
+
+from orchestrator.gate.cards import MARK
+from orchestrator.models.errors import ModelError
+from orchestrator.models.messages import Advice, Call, Completion, Said
+from orchestrator.store.store import Store
+from orchestrator.turns.adviser import Adviser, cost
+from orchestrator.turns.bounds import TurnLimits, exhausted
+from orchestrator.turns.calls import CallTable
+from orchestrator.turns.ending import Ending
+from orchestrator.turns.gated import ToolRunner
+from orchestrator.turns.history import MemoryStore, Origin, note
+from orchestrator.turns.table import Turn, TurnTable
+from wire.outbound import Block, code, plain
+
+
+class AgentLoop(Protocol):
+    """Moves one turn forward."""
+
+    async def advance(self, turn: Turn) -> None:
+        """Return once the turn has ended or is waiting. It may be cancelled at any await."""
+
+
+@dataclass(frozen=True)
+class Loop(AgentLoop):
+    store: Store
+    turns: TurnTable
+    calls: CallTable
+    history: MemoryStore
+    adviser: Adviser
+    runner: ToolRunner
+    ending: Ending
+    limits: TurnLimits
+    timezone: tzinfo | None
+
+    async def advance(self, turn: Turn) -> None:
+        command = self._take_up(turn)
+        turn = replace(turn, state="running")
+        while await self.runner.settle(turn):
+            if command:
+                return self._show_output(turn)
+            if reason := exhausted(self.store.log.of_turn(turn.id), self.limits):
+                return self.ending.fail(turn, reason)
+            try:
+                advice, completion = await self.adviser.ask(turn)
+            except ModelError as error:
+                return self.ending.fail(turn, str(error))
+            await self.store.db.insist(partial(self._follow, turn, advice, completion))
+            if not advice.calls:
+                break
+        return None
+
+    def _take_up(self, turn: Turn) -> bool:
+        """Put the turn's message in history, if it is new. Say whether it is a `!command`."""
+        facts, text = self.store.log.record(turn.cause).facts, self.store.log.content(turn.cause)
+        command = facts["typed"] and text.startswith("!") and text.lstrip("!").strip()
+        with self.store.db.transaction():
+            self.turns.set_state(turn.id, "running")
+            self.calls.move_on(turn.conversation, turn.id)
+            if turn.state == "queued":
+                sent = datetime.fromtimestamp(facts["sent_at"], self.timezone).astimezone(
+                    self.timezone
+                )
+                about = f"sent {sent:%a %Y-%m-%d %H:%M %Z}"
+                about += "; passed on, not written by the operator" * (not facts["typed"])
+                about += "; it had an attachment, which you cannot see" * facts["attachment"]
+                said = Said(text=f"{text}\n\n{note(about)}")
+                origin: Origin = "operator" if facts["typed"] else "passed on"
+                self.history.remember("turn.started", turn.scope, said, origin)
+                if command:
+                    self._request_command(turn, text[1:].strip())
+        return bool(command)
+
+    def _request_command(self, turn: Turn, command: str) -> None:
+        arguments = json.dumps({"command": command}, ensure_ascii=False)
+        call = Call(id=f"typed_{turn.id}", name="shell_exec", arguments=arguments)
+        self.history.remember("command.typed", turn.scope, Advice(parts=[call]), "operator")
+        self.calls.add(turn.scope, call)
+
+    def _show_output(self, turn: Turn) -> None:
+        last = [r for r in self.store.log.of_turn(turn.id) if r.kind == "call.finished"][-1]
+        output, outcome = self.calls.result(last.id), last.facts["outcome"]
+        block = code(output.replace(MARK, "")) if outcome in ("ran", "failed") else plain(output)
+        with self.store.db.transaction():
+            self.ending.sign_off(turn, "The operator ran that command, and saw its result.")
+            self.ending.answer(turn, [block], "answer" if outcome == "ran" else "failure")
+
+    def _follow(self, turn: Turn, advice: Advice, completion: Completion) -> None:
+        facts = {"model": advice.author, **cost(completion)}
+        event = self.history.remember("model.answered", turn.scope, advice, "model", **facts)
+        words = [Block(style="markdown", text=advice.text.replace(MARK, "").strip() or "…")]
+        for call in advice.calls:
+            self.calls.add(replace(turn.scope, cause=event), call)
+        if not advice.calls:
+            cut = [plain("The answer stops here, at the model's output limit.")]
+            self.ending.answer(turn, words + cut * (completion.stop == "length"))
+        elif advice.text:
+            self.store.outbox.post(turn.route, turn.scope, "notice", words)

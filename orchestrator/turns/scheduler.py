@@ -1,0 +1,114 @@
+"""Runs one turn at a time in each conversation, and conversations side by side."""
+
+import asyncio
+import logging
+
+from orchestrator.store.database import RETRY_SECONDS, StoreFailed
+from orchestrator.store.log import Scope
+from orchestrator.store.outbox import Route
+from orchestrator.store.store import Store
+from orchestrator.turns.bounds import TurnLimits
+from orchestrator.turns.ending import Ending
+from orchestrator.turns.loop import AgentLoop
+from orchestrator.turns.table import Turn, TurnTable
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(self, store: Store, loop: AgentLoop, ending: Ending, limits: TurnLimits) -> None:
+        self._db = store.db
+        self._turns = TurnTable(store.db)
+        self._loop = loop
+        self._ending = ending
+        self._limits = limits
+        self._slots = asyncio.Semaphore(limits.turns_at_once)
+        self._workers: dict[int, asyncio.Task[None]] = {}
+        self._closed = False
+        self.active: dict[int, Turn] = {}
+        """The turn at work in each conversation."""
+
+    def start(self) -> None:
+        for turn in self._turns.open():
+            self._wake(turn.conversation)
+
+    async def close(self) -> None:
+        self._closed = True
+        workers = list(self._workers.values())
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)
+
+    def enqueue(self, scope: Scope, cause: int, route: Route) -> None:
+        self._turns.add(scope, cause, route)
+        self._wake_after_commit(scope.conversation)
+
+    def resume(self, scope: Scope) -> None:
+        self._turns.set_state(scope.turn, "ready")
+        self._wake_after_commit(scope.conversation)
+
+    def stop(self, route: Route) -> list[Turn]:
+        """End every open turn of a chat, and of the conversation that it points at."""
+        conversation = self._turns.conversation_of(route)
+        stopped = [
+            turn
+            for turn in self._turns.open()
+            if turn.conversation == conversation
+            or (turn.route.channel, turn.route.chat) == (route.channel, route.chat)
+        ]
+        # The turn at work goes first: it is the one whose calls are last in history.
+        for turn in sorted(stopped, key=lambda turn: turn.state != "running"):
+            self._ending.fail(turn, "Stopped.")
+            active = self.active.get(turn.conversation)
+            if active and active.id == turn.id:
+                self._db.after_commit(self._workers[turn.conversation].cancel)
+        return stopped
+
+    def _wake_after_commit(self, conversation: int | None) -> None:
+        assert conversation is not None
+        self._db.after_commit(lambda: self._wake(conversation))
+
+    def _wake(self, conversation: int) -> None:
+        if conversation not in self._workers and not self._closed:
+            self._workers[conversation] = asyncio.create_task(self._work(conversation))
+
+    async def _work(self, conversation: int) -> None:
+        try:
+            async with self._slots:
+                while await self._next_turn(conversation):
+                    pass
+        except asyncio.CancelledError:  # By `stop`, after which more may have been queued.
+            asyncio.get_running_loop().call_soon(self._wake, conversation)
+            raise
+        finally:
+            del self._workers[conversation]
+
+    async def _next_turn(self, conversation: int) -> bool:
+        try:
+            if (turn := self._turns.next_in(conversation)) is None:
+                return False
+            self.active[conversation] = turn
+            await self._advance(turn)
+        except StoreFailed:
+            await asyncio.sleep(RETRY_SECONDS)
+        finally:
+            self.active.pop(conversation, None)
+        return True
+
+    async def _advance(self, turn: Turn) -> None:
+        try:
+            async with asyncio.timeout(self._limits.turn_seconds):
+                return await self._loop.advance(turn)
+        except TimeoutError:
+            reason = (
+                f"I stopped at the limit of {self._limits.turn_seconds:g} seconds for one turn."
+            )
+        except StoreFailed:
+            raise
+        except Exception as error:
+            log.exception("Turn %d met a fault in Sayso.", turn.id)
+            reason = f"I stopped at a fault in Sayso itself ({type(error).__name__}). See its log."
+        for current in self._turns.open_in(turn.conversation):
+            if current.id == turn.id:
+                self._ending.fail(current, reason)
+        return None

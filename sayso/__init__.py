@@ -1,0 +1,1 @@
+"""The command line and the daemon: the one place where the parts are put together."""

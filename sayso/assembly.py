@@ -1,0 +1,108 @@
+"""Builds the orchestrator from its parts."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Mapping
+from importlib.resources import files
+from zoneinfo import ZoneInfo
+
+from orchestrator.channels.courier import Courier
+from orchestrator.channels.intake import Intake
+from orchestrator.channels.pairing import Pairing
+from orchestrator.channels.roster import Roster
+from orchestrator.channels.typing import TypingLoop
+from orchestrator.control.chat import ChatControl
+from orchestrator.control.desk import Desk
+from orchestrator.control.records import Records
+from orchestrator.control.status import Status
+from orchestrator.gate.approvals import Approvals
+from orchestrator.gate.policy import Policy
+from orchestrator.models.messages import Model
+from orchestrator.store.database import StoreFailed
+from orchestrator.store.store import Store
+from orchestrator.tools.fs import ReadFile, WriteFile
+from orchestrator.tools.shell import RunCommand
+from orchestrator.tools.tool import Registry, Tool, Workbench
+from orchestrator.turns.adviser import Adviser
+from orchestrator.turns.calls import CallTable
+from orchestrator.turns.ending import Ending
+from orchestrator.turns.gated import GatedRunner
+from orchestrator.turns.history import History
+from orchestrator.turns.loop import Loop
+from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.table import TurnTable
+from runner.command import Walls
+from sayso.home import Home
+from sayso.settings import Settings, read_text
+from wire.bus import Bus
+from wire.problem import Problem
+
+log = logging.getLogger(__name__)
+TOOLS: list[type[Tool]] = [ReadFile, WriteFile, RunCommand]
+
+
+class Orchestrator:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        policy: Policy,
+        store: Store,
+        bus: Bus,
+        model: Model | Problem,
+        operators: Mapping[str, str | None],
+    ) -> None:
+        limits, zone = settings.limits, ZoneInfo(settings.timezone) if settings.timezone else None
+        sandbox = settings.sandbox.build(Walls(policy.workspace, policy.own), str(home.path))
+        bench, tools = Workbench(policy.workspace, sandbox), Registry(TOOLS)
+        self.roster = roster = Roster(store, operators)
+
+        turns, history = TurnTable(store.db), History(store)
+        calls, approvals = CallTable(store, history), Approvals(store, limits.card_seconds)
+        ending = Ending(store, turns, calls, history, approvals)
+        runner = GatedRunner(store, calls, approvals, tools, policy, bench)
+        adviser = Adviser(store, history, tools, _charter(home), model)
+        loop = Loop(store, turns, calls, history, adviser, runner, ending, limits, zone)
+        scheduler = Scheduler(store, TypingLoop(loop, bus, roster), ending, limits)
+        approvals.on_decided = scheduler.resume
+
+        pairing, courier, desk = Pairing(), Courier(store, bus, operators), Desk()
+        described = str(model) if isinstance(model, Problem) else model.name
+        status = Status(store, roster, pairing, approvals, bench, described)
+        status.register(desk)
+        Records(store).register(desk)
+        chat = ChatControl(store, scheduler, approvals, status)
+        self._intake = Intake(
+            store, roster, pairing, courier, turns, scheduler, limits.queued_turns,
+            chat.command_for, chat.buttons,
+        )  # fmt: skip
+        self._bus, self._desk, self._sandbox = bus, desk, sandbox
+        self._approvals, self._courier, self._scheduler = approvals, courier, scheduler
+        self._tick = min(limits.card_seconds / 2, 10)
+
+    async def start(self) -> None:
+        self._courier.start()
+        self._scheduler.start()
+        await self._bus.serve(self._bus.subjects.inbound("*"), self._intake.receive)
+        await self._bus.serve(self._bus.subjects.control("*"), self._desk.receive)
+
+    async def find_sandbox(self) -> None:
+        await self._sandbox.problem()
+        log.info("Sandbox: %s", self._sandbox.state)
+
+    async def keep_time(self) -> None:
+        """Look at stored deadlines often, since one long sleep would miss a change of clock."""
+        while True:
+            with contextlib.suppress(StoreFailed):
+                self._approvals.expire()
+            await asyncio.sleep(self._tick)
+
+    async def close(self) -> None:
+        await self._scheduler.close()
+        await self._courier.close()
+
+
+def _charter(home: Home) -> str:
+    shipped = files("orchestrator.turns").joinpath("charter.md").read_text(encoding="utf-8")
+    return (read_text(home.path / "charter.md") or "").strip() or shipped.strip()

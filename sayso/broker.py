@@ -1,0 +1,83 @@
+"""The private nats-server."""
+
+import asyncio
+import contextlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from sayso.children import Process, dismiss, spawn
+from wire.bus import Login
+from wire.problem import Problem
+from wire.subjects import CORE, Subjects
+
+# Stops the server at the end of standard input, which comes however the daemon dies.
+_TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 $$) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
+_OFF_PATH = ("/usr/sbin", "/usr/local/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+
+
+def find_server() -> str:
+    chosen = os.environ.get("SAYSO_NATS_SERVER")
+    path = os.pathsep.join([os.environ.get("PATH", ""), *_OFF_PATH])
+    if program := shutil.which(chosen or "nats-server", path=path):
+        return os.path.abspath(program)
+    raise Problem(
+        f"{chosen or 'nats-server'} was not found. Install it with `sudo apt install nats-server` "
+        "or `brew install nats-server`, or put its path in SAYSO_NATS_SERVER."
+    )
+
+
+class Broker:
+    def __init__(self, folder: Path, prefix: str, channels: Iterable[str]) -> None:
+        self._program = find_server()
+        self._folder = folder
+        self._subjects = Subjects(prefix)
+        self._passwords = {user: secrets.token_hex(24) for user in (CORE, *channels)}
+        self._port = -1
+
+    def login(self, user: str) -> Login:
+        url, prefix = f"nats://127.0.0.1:{self._port}", self._subjects.prefix
+        return Login(url=url, user=user, password=self._passwords[user], prefix=prefix)
+
+    async def start(self) -> Process:
+        """Take a free port the first time, and the same one after, so that clients reconnect."""
+        for stale in self._folder.glob("*.ports"):
+            stale.unlink()
+        process = await spawn(self._command(), self._variables(), quiet=True)
+        if self._port < 0:
+            try:
+                self._port = await asyncio.wait_for(self._reported_port(process), 30)
+            except BaseException:
+                await dismiss(process)
+                raise
+        return process
+
+    async def _reported_port(self, process: Process) -> int:
+        while process.returncode is None:
+            for report in self._folder.glob("*.ports"):
+                with contextlib.suppress(ValueError):  # It is half written.
+                    return int(json.loads(report.read_text())["nats"][0].rpartition(":")[2])
+            await asyncio.sleep(0.005)
+        raise Problem(
+            f"{self._program} would not start (exit code {process.returncode}). "
+            "Sayso needs nats-server 2.9.10 or later."
+        )
+
+    def _command(self) -> list[str]:
+        here = Path(__file__).resolve().parent
+        installed, checkout = here / "nats.conf", here.parent / "nats.conf"
+        config = installed if installed.exists() else checkout
+        return ["/bin/sh", "-c", _TETHER, "sh", self._program, "--config", str(config)]
+
+    def _variables(self) -> dict[str, str]:
+        """The server parses these values as settings, so each is written as JSON."""
+        logins = [
+            {"user": user, "password": password}
+            | ({} if user == CORE else {"permissions": self._subjects.permissions(user)})
+            for user, password in self._passwords.items()
+        ]
+        values = {"LISTEN": f"127.0.0.1:{self._port}", "DIR": str(self._folder), "LOGINS": logins}
+        return {f"SAYSO_BUS_{k}": json.dumps(v, ensure_ascii=False) for k, v in values.items()}

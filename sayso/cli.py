@@ -1,0 +1,75 @@
+"""The command line's grammar, and how it ends."""
+
+import argparse
+import io
+import re
+import sys
+from typing import Any
+
+from sayso.home import Home
+from wire.problem import Problem
+
+
+def parser() -> argparse.ArgumentParser:
+    instance = argparse.ArgumentParser(add_help=False)
+    instance.add_argument(
+        "--instance", metavar="NAME", default=argparse.SUPPRESS, help="use the home ~/.sayso-NAME"
+    )
+    about = "A personal assistant that does nothing without your say-so. With no command, it chats."
+    root = argparse.ArgumentParser("sayso", description=about, parents=[instance])
+    root.set_defaults(handler="chat")
+    commands = root.add_subparsers(metavar="COMMAND")
+
+    def add(group: Any, handler: str, summary: str) -> argparse.ArgumentParser:
+        command: argparse.ArgumentParser = group.add_parser(
+            handler.rpartition("_")[2], help=summary, description=summary, parents=[instance]
+        )
+        command.set_defaults(handler=handler)
+        return command
+
+    def family(name: str, summary: str) -> Any:
+        return add(commands, name, summary).add_subparsers(metavar="ACTION", required=True)
+
+    add(commands, "rehearse", "play one round with a scripted model; needs no account")
+    add(commands, "ask", "take one turn, and print the answer").add_argument("text", nargs="+")
+    run = add(commands, "run", "run the daemon in the foreground")
+    run.add_argument("--passphrase-on-stdin", action="store_true", help=argparse.SUPPRESS)
+    add(commands, "start", "start the daemon in the background")
+    add(commands, "stop", "stop the daemon")
+    add(commands, "status", "show how it is doing").add_argument("--json", action="store_true")
+    add(commands, "pair", "print the pairing code of each chat app that has no operator")
+    trace = add(commands, "trace", "show a turn, step by step")
+    trace.add_argument("turn", nargs="?", type=_number, help="by default, the latest")
+    add(family("audit", "check the log"), "audit_verify", "check that the log is whole")
+    secret = family("secret", "keep tokens and keys in the encrypted store")
+    add(secret, "secret_set", "store a secret, typed or from standard input").add_argument("name")
+    add(secret, "secret_list", "name the stored secrets")
+    add(secret, "secret_delete", "remove a secret").add_argument("name")
+    kind = add(commands, "rekey", "give the store a new key").add_mutually_exclusive_group()
+    kind.add_argument("--passphrase", action="store_true", help="derive it from a new passphrase")
+    kind.add_argument("--key-file", action="store_true", help="keep it in a file")
+    return root
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,15}", text):
+        raise argparse.ArgumentTypeError("it must be a turn's number")
+    return int(text)
+
+
+def main() -> None:
+    options = parser().parse_args()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace", line_buffering=True)
+    try:
+        from sayso import commands
+
+        home = Home.find(getattr(options, "instance", None))
+        sys.exit(getattr(commands, options.handler)(home, options))
+    except Problem as problem:
+        sys.exit(str(problem))
+    except OSError as error:
+        sys.exit(f"{error.filename or 'The system said'}: {error.strerror or error}.")
+    except (KeyboardInterrupt, EOFError):
+        sys.exit(130)

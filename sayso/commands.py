@@ -1,0 +1,153 @@
+"""What each command does. Each imports only what it uses, and returns the exit code."""
+
+import asyncio
+import contextlib
+import getpass
+import json
+import os
+import sys
+import time
+from argparse import Namespace
+from functools import partial
+
+from sayso import remote
+from sayso.home import Home
+from wire import control
+from wire.codec import Event, well_formed
+from wire.problem import Problem
+
+NOT_RUNNING = "Sayso is not running. Start it with `sayso start`."
+
+
+def chat(home: Home, options: Namespace) -> int:
+    from adapters.terminal.dialogues import Chat
+
+    if remote.start(home):
+        print("Started Sayso in the background. `sayso stop` stops it.", file=sys.stderr)
+    dialogue = Chat(partial(remote.login, home))
+    return asyncio.run(dialogue.session.run(dialogue.talk))
+
+
+def ask(home: Home, options: Namespace) -> int:
+    from adapters.terminal.dialogues import Question
+
+    remote.start(home)
+    dialogue = Question(partial(remote.login, home), " ".join(options.text))
+    return asyncio.run(dialogue.session.run(dialogue.talk))
+
+
+def rehearse(home: Home, options: Namespace) -> int:
+    from sayso import rehearsal
+
+    return rehearsal.rehearse()
+
+
+def run(home: Home, options: Namespace) -> int:
+    from sayso import daemon
+
+    daemon.run(home, os.fsdecode(sys.stdin.buffer.read()) if options.passphrase_on_stdin else None)
+    return 0
+
+
+def start(home: Home, options: Namespace) -> int:
+    remote.start(home)
+    deadline = time.monotonic() + 8  # For the channels' first word, good or bad.
+    while report := remote.ask(home, control.GetStatus()):
+        channels = report.data["channels"].values()
+        states = [report.data["sandbox"], *(channel["state"] for channel in channels)]
+        if "starting" not in states or time.monotonic() > deadline:
+            _show(report)
+            if any(not c["paired"] and c["state"] == "connected" for c in channels):
+                pair(home, options)
+            return 0
+        time.sleep(0.1)
+    raise Problem(f"Sayso ended as it started. See {home.log}.")
+
+
+def stop(home: Home, options: Namespace) -> int:
+    print("Stopped." if remote.stop(home) else "Sayso was not running.")
+    return 0
+
+
+def status(home: Home, options: Namespace) -> int:
+    report = remote.ask(home, control.GetStatus())
+    if options.json:
+        print(json.dumps(report.data if report else {"running": False}, indent=2))
+    else:
+        print(report.text if report else NOT_RUNNING)
+    return 0 if report and report.ok else 1
+
+
+def pair(home: Home, options: Namespace) -> int:
+    if (report := remote.ask(home, control.GetPairingCodes())) is None:
+        raise Problem(NOT_RUNNING)
+    return _show(report)
+
+
+def trace(home: Home, options: Namespace) -> int:
+    return _consult(home, control.GetTrace(turn=options.turn))
+
+
+def audit_verify(home: Home, options: Namespace) -> int:
+    return _consult(home, control.VerifyLog(), patience=600)
+
+
+def secret_set(home: Home, options: Namespace) -> int:
+    value = getpass.getpass(f"{options.name}: ") if sys.stdin.isatty() else sys.stdin.read()
+    request = control.SetSecret(name=well_formed(options.name), value=well_formed(value))
+    return _consult(home, request, create=True)
+
+
+def secret_list(home: Home, options: Namespace) -> int:
+    return _consult(home, control.ListSecrets(), create=True)
+
+
+def secret_delete(home: Home, options: Namespace) -> int:
+    return _consult(home, control.DeleteSecret(name=well_formed(options.name)))
+
+
+def rekey(home: Home, options: Namespace) -> int:
+    from orchestrator.store import keys
+    from sayso import passphrase
+
+    _require_store(home)
+    with home.locked(), contextlib.closing(passphrase.open_store(home)) as store:
+        new = None
+        wanted = options.passphrase or os.environ.get("SAYSO_NEW_PASSPHRASE")
+        if not options.key_file and (wanted or keys.uses_passphrase(home.path)):
+            new = passphrase.obtain("SAYSO_NEW_PASSPHRASE", "New passphrase", confirm=True)
+        keys.rotate(store.db, new)
+        with store.db.transaction():
+            store.log.append("store.rekeyed", passphrase=bool(new))
+    print(f"The store has a new key, {'from your passphrase' if new else 'in its key file'}.")
+    return 0
+
+
+def _consult(home: Home, request: Event, *, create: bool = False, patience: float = 10) -> int:
+    """Put a request to the daemon or, with none running, to the same handler here."""
+    if report := remote.ask(home, request, patience):
+        return _show(report)
+    from orchestrator.control.desk import Desk
+    from orchestrator.control.records import Records
+    from sayso.passphrase import open_store
+
+    if not create:
+        _require_store(home)
+    with home.locked(), contextlib.closing(open_store(home)) as store:
+        desk = Desk()
+        Records(store).register(desk)
+        return _show(asyncio.run(desk.answer(request)))
+
+
+def _require_store(home: Home) -> None:
+    from orchestrator.store.keys import STORE
+
+    if not (home.path / STORE).exists():
+        raise Problem(f"There is no store in {home.path}. Check SAYSO_HOME and --instance.")
+
+
+def _show(report: control.Report) -> int:
+    from adapters.terminal.screen import show
+
+    show(report.blocks, sys.stdout if report.ok else sys.stderr)
+    return 0 if report.ok else 1

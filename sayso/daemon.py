@@ -1,0 +1,136 @@
+"""Starts the bus, the orchestrator and the adapters, and stops them in reverse."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Mapping
+from functools import partial
+
+from adapters.process import Briefing
+from adapters.terminal.session import OPERATOR
+from orchestrator.channels.roster import Roster
+from orchestrator.models.http import HttpModel
+from orchestrator.models.messages import Model
+from orchestrator.models.settings import PROVIDERS, ModelSettings, choose
+from orchestrator.store import keys
+from orchestrator.store.store import Store
+from sayso.assembly import TOOLS, Orchestrator
+from sayso.authority import policy_for
+from sayso.broker import Broker
+from sayso.children import Process, dismiss, spawn, supervise
+from sayso.home import Home
+from sayso.passphrase import VARIABLE, open_store
+from sayso.settings import Settings, load
+from wire.bus import Bus
+from wire.codec import encode
+from wire.logs import log_to_stdout
+from wire.problem import Problem
+from wire.subjects import CORE, TERMINAL
+
+log = logging.getLogger(__name__)
+TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "discord": "DISCORD_BOT_TOKEN"}
+# Discord resets a token that logs in a thousand times in a day: once in 87 seconds.
+_LONGEST_PAUSE = {"telegram": 30, "discord": 120}
+
+
+def run(home: Home, passphrase: str | None = None) -> None:
+    """Serve until a signal says to stop."""
+    with home.locked():
+        settings = load(home.settings)
+        with contextlib.closing(open_store(home, passphrase)) as store:
+            secrets = _secrets(store)
+            log_to_stdout(secrets.values())
+            if os.environ.get(VARIABLE) and not keys.uses_passphrase(home.path):
+                log.info("%s is set, but this store has a key file. See `sayso rekey`.", VARIABLE)
+            asyncio.run(_serve(home, settings, store, secrets))
+
+
+async def _serve(home: Home, settings: Settings, store: Store, secrets: Mapping[str, str]) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with running(home, settings, store, secrets, _model(settings.model, secrets)):
+        await stop.wait()
+    log.info("Stopped.")
+
+
+@contextlib.asynccontextmanager
+async def running(
+    home: Home, settings: Settings, store: Store, secrets: Mapping[str, str], model: Model | Problem
+) -> AsyncIterator[None]:
+    async with contextlib.AsyncExitStack() as stack:
+        if not isinstance(model, Problem):
+            stack.push_async_callback(model.close)
+        policy = policy_for(home, settings, [tool.name for tool in TOOLS])
+        tokens = {name: secrets[key] for name, key in TOKENS.items() if key in secrets}
+        operators: dict[str, str | None] = {TERMINAL: OPERATOR}
+        for name in tokens:
+            user = getattr(settings, name).operator_id
+            operators[name] = user and str(user)
+
+        broker = Broker(home.run, settings.bus.prefix, operators)
+        server = await broker.start()
+        stack.push_async_callback(dismiss, server)
+        bus = Bus(broker.login(CORE))
+        await bus.connect()
+        stack.push_async_callback(bus.close)
+        orchestrator = Orchestrator(home, settings, policy, store, bus, model, operators)
+        await orchestrator.start()
+
+        jobs = [orchestrator.find_sandbox(), orchestrator.keep_time()]
+        jobs.append(supervise("nats-server", broker.start, 2, process=server))
+        for name, token in tokens.items():
+            section = getattr(settings, name).model_dump()
+            briefing = Briefing(login=broker.login(name), token=token, settings=section)
+            jobs.append(_keep_adapter(name, briefing, orchestrator.roster))
+        stack.push_async_callback(_cancel, [asyncio.create_task(job) for job in jobs])
+        stack.push_async_callback(orchestrator.close)
+
+        keys.write_private(home.login, encode(broker.login(TERMINAL)).decode())
+        log.info("Sayso is running. Home: %s. Workspace: %s", home.path, policy.workspace)
+        log.info("Model: %s", model if isinstance(model, Problem) else model.name)
+        if not tokens:
+            log.info("No chat app is on: set %s. `sayso` chats here.", " or ".join(TOKENS.values()))
+        yield
+
+
+async def _keep_adapter(name: str, briefing: Briefing, roster: Roster) -> None:
+    def died(crashes: int) -> None:
+        roster.channels[name].problem = "Its adapter has stopped, and is being started again."
+
+    start = partial(_start_adapter, name, briefing)
+    await supervise(f"The {name} adapter", start, _LONGEST_PAUSE[name], died)
+
+
+async def _start_adapter(name: str, briefing: Briefing) -> Process:
+    process = await spawn([sys.executable, "-P", "-m", f"adapters.{name}"])
+    assert process.stdin
+    process.stdin.write(encode(briefing) + b"\n")
+    return process
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _secrets(store: Store) -> dict[str, str]:
+    """The environment wins over the store. Spaces and quotes around a value are a slip."""
+    names = [*TOKENS.values(), *(provider.key for provider in PROVIDERS.values())]
+    secrets: dict[str, str] = {}
+    for name, value in [*store.secrets.all().items(), *((n, os.getenv(n, "")) for n in names)]:
+        if cleaned := value.strip(" \t\r\n\"'\xa0\ufeff\u200b"):
+            secrets[name] = cleaned
+    return secrets
+
+
+def _model(settings: ModelSettings, secrets: Mapping[str, str]) -> Model | Problem:
+    """Without a model, `!commands` and control still work, so this is not fatal."""
+    try:
+        return HttpModel(choose(settings, secrets))
+    except Problem as problem:
+        return problem

@@ -1,0 +1,88 @@
+"""An instance's folder, and the lock that allows it one daemon."""
+
+import contextlib
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from wire.problem import Problem
+
+
+class InUse(Problem):
+    """Another process holds the home's lock."""
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def find(cls, instance: str | None) -> "Home":
+        if instance is not None and not re.fullmatch(r"[\w-]{1,40}", instance):
+            raise Problem("An instance's name has only letters, digits, - and _.")
+        chosen = f"~/.sayso-{instance}" if instance else os.environ.get("SAYSO_HOME") or "~/.sayso"
+        return cls(Path(os.path.abspath(os.path.expanduser(chosen))))
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "sayso.toml"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "sayso.log"
+
+    @property
+    def run(self) -> Path:
+        """What lasts only as long as a daemon."""
+        return self.path / "run"
+
+    @property
+    def login(self) -> Path:
+        return self.run / "login.json"
+
+    def create(self) -> None:
+        self.run.mkdir(parents=True, exist_ok=True)
+        self.path.chmod(0o700)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only process that writes to this home."""
+        self.create()
+        with open(self.run / "lock", "a+") as lock:
+            for _ in range(20):  # `holder` takes the lock for an instant, to test it.
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.01)
+            else:
+                raise InUse(
+                    f"Sayso is already running in {self.path} (process {self.holder()}). "
+                    "Stop it with `sayso stop`, or use --instance NAME for another."
+                )
+            self.login.unlink(missing_ok=True)
+            # In place and of one size, so that it works on a full disk.
+            note = os.open(self.run / "lock", os.O_WRONLY)
+            os.write(note, f"{os.getpid():10}".encode())
+            try:
+                yield
+            finally:
+                self.login.unlink(missing_ok=True)
+                os.pwrite(note, b" " * 10, 0)
+                os.close(note)
+
+    def holder(self) -> int | None:
+        """The process that holds the lock."""
+        with contextlib.suppress(FileNotFoundError), open(self.run / "lock") as lock:
+            for _ in range(100):
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    return None
+                except BlockingIOError:
+                    with contextlib.suppress(ValueError):  # It has not written its id yet.
+                        return int(os.pread(lock.fileno(), 10, 0))
+                    time.sleep(0.01)
+        return None

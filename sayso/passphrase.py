@@ -1,0 +1,37 @@
+"""Gets the store's passphrase, and opens the store with it."""
+
+import functools
+import getpass
+import os
+import sys
+
+from orchestrator.store.store import Store
+from sayso.home import Home
+from wire.problem import Problem
+
+VARIABLE = "SAYSO_PASSPHRASE"
+
+
+def obtain(variable: str, prompt: str, *, confirm: bool = False) -> str:
+    """From the environment, or else from the terminal."""
+    if passphrase := os.environ.get(variable):
+        return passphrase
+    if not sys.stdin.isatty():
+        raise Problem(
+            f"A passphrase is needed, and there is no terminal to ask on. Set {variable}."
+        )
+    if not (passphrase := getpass.getpass(f"{prompt}: ")):
+        raise Problem("The passphrase was empty. Nothing was changed.")
+    if confirm and getpass.getpass("Once more: ") != passphrase:
+        raise Problem("The two passphrases differ. Nothing was changed.")
+    return passphrase
+
+
+@functools.cache
+def current() -> str:
+    return obtain(VARIABLE, "Passphrase")
+
+
+def open_store(home: Home, passphrase: str | None = None) -> Store:
+    protect = bool(passphrase or os.environ.get(VARIABLE))
+    return Store.open(home.path, lambda: passphrase or current(), protect=protect)
