@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from orchestrator.store.keys import write_private
 from sayso.children import Process, dismiss, spawn
 from wire.bus import Login
 from wire.problem import Problem
@@ -37,6 +38,7 @@ class Broker:
         self._subjects = Subjects(prefix)
         self._passwords = {user: secrets.token_hex(24) for user in (CORE, *channels)}
         self._port = -1
+        self._configure()
 
     def login(self, user: str) -> Login:
         url, prefix = f"nats://127.0.0.1:{self._port}", self._subjects.prefix
@@ -66,18 +68,23 @@ class Broker:
             "Sayso needs nats-server 2.9.10 or later."
         )
 
-    def _command(self) -> list[str]:
+    def _configure(self) -> None:
         here = Path(__file__).resolve().parent
         installed, checkout = here / "nats.conf", here.parent / "nats.conf"
-        config = installed if installed.exists() else checkout
-        return ["/bin/sh", "-c", _TETHER, "sh", self._program, "--config", str(config)]
-
-    def _variables(self) -> dict[str, str]:
-        """The server parses these values as settings, so each is written as JSON."""
-        logins = [
+        shutil.copyfile(installed if installed.exists() else checkout, self._folder / "nats.conf")
+        users = [
             {"user": user, "password": password}
             | ({} if user == CORE else {"permissions": self._subjects.permissions(user)})
             for user, password in self._passwords.items()
         ]
-        values = {"LISTEN": f"127.0.0.1:{self._port}", "DIR": str(self._folder), "LOGINS": logins}
+        logins = json.dumps({"users": users}, indent=2)
+        write_private(self._folder / "logins.conf", f"authorization: {logins}\n")
+
+    def _command(self) -> list[str]:
+        config = str(self._folder / "nats.conf")
+        return ["/bin/sh", "-c", _TETHER, "sh", self._program, "--config", config]
+
+    def _variables(self) -> dict[str, str]:
+        """The server parses these values as settings, so each is quoted."""
+        values = {"LISTEN": f"127.0.0.1:{self._port}", "DIR": str(self._folder)}
         return {f"SAYSO_BUS_{k}": json.dumps(v, ensure_ascii=False) for k, v in values.items()}

@@ -46,11 +46,20 @@ class Session:
             await asyncio.gather(talking, connection, return_exceptions=True)
 
     async def say(self, text: str) -> None:
-        message = MessageReceived(id=secrets.token_hex(12), chat="main", sender=OPERATOR, client=self._client, text=well_formed(text), sent_at=time.time())
+        message = MessageReceived(
+            id=secrets.token_hex(12),
+            chat="main",
+            sender=OPERATOR,
+            client=self._client,
+            text=well_formed(text),
+            sent_at=time.time(),
+        )
         await self._submit(message)
 
     async def press(self, button: Button) -> str:
-        press = ButtonPressed(id=secrets.token_hex(12), sender=OPERATOR, client=self._client, token=button.token)
+        press = ButtonPressed(
+            id=secrets.token_hex(12), sender=OPERATOR, client=self._client, token=button.token
+        )
         return (await self._submit(press)).notice
 
     async def _submit(self, event: Inbound) -> Ack:

@@ -29,7 +29,9 @@ class ReadFile(Tool, frozen=True):
     repeatable: ClassVar[bool] = True
 
     path: FilePath
-    offset: int = Field(default=0, ge=0, description="Characters to skip, to read on in a long file.")
+    offset: int = Field(
+        default=0, ge=0, description="Characters to skip, to read on in a long file."
+    )
 
     def effects(self, bench: Workbench) -> list[Effect]:
         return [Read(files.resolve(bench.workspace, self.path))]
