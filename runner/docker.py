@@ -125,7 +125,7 @@ class Docker:
             with _explained("Docker cannot start a container"):
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 socket = self._api.attach_socket(container, streams)
-                stack.callback(socket.close)
+                stack.callback(socket._response.close)  # Closing the socket would leave it open.
                 self._api.start(container)
             for _, data in frames_iter(socket, tty=False):  # type: ignore[no-untyped-call]
                 output.add(data)

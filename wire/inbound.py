@@ -66,6 +66,8 @@ class ButtonPressed(Event, frozen=True):
     sender: Id
     client: Client = ""
     token: Id
+    message: str = Field(default="", max_length=200)
+    """The platform's id for the message that holds the button, where it has one."""
 
 
 class PairingAttempted(Event, frozen=True):

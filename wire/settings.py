@@ -3,11 +3,25 @@
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator
 
 
-class Section(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True, defer_build=True):
+class Section(BaseModel, frozen=True):
     """A table in sayso.toml. An unknown key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", str_strip_whitespace=True, allow_inf_nan=False, defer_build=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_switch_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[info.field_name or ""].annotation is not bool
+        ):
+            raise ValueError("it cannot be true or false")
+        return value
 
 
 def _url(*schemes: str) -> AfterValidator:

@@ -105,8 +105,12 @@ class Discord(discord.Client):
     async def on_interaction(self, tap: discord.Interaction) -> None:
         if tap.type is not discord.InteractionType.component or not tap.data:
             return
-        token = str(tap.data.get("custom_id"))
-        press = ButtonPressed(id=f"tap:{tap.id}", sender=str(tap.user.id), token=token)
+        press = ButtonPressed(
+            id=f"tap:{tap.id}",
+            sender=str(tap.user.id),
+            token=str(tap.data.get("custom_id")),
+            message=str(tap.message.id) if tap.message else "",
+        )
         storing = asyncio.create_task(self._link.press(press))
         with contextlib.suppress(*_NETWORK):
             await tap.response.defer()  # Within three seconds, whatever the orchestrator is doing.

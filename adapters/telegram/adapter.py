@@ -100,7 +100,10 @@ class Telegram:
     async def _pass_on(self, update: Json, bot: int) -> None:
         if tap := update.get("callback_query"):
             press = ButtonPressed(
-                id=f"{bot}:tap:{tap['id']}", sender=str(tap["from"]["id"]), token=tap["data"]
+                id=f"{bot}:tap:{tap['id']}",
+                sender=str(tap["from"]["id"]),
+                token=tap["data"],
+                message=str(tap.get("message", {}).get("message_id", "")),
             )
             storing = asyncio.create_task(self._link.press(press))
             answering = asyncio.create_task(self._answer_tap(tap["id"], storing))

@@ -78,7 +78,7 @@ class Courier:
     ) -> None:
         delivery = Delivery(outcome="later")
         if isinstance(order, EditMessage) and not order.message:
-            delivery = Delivery()  # What it would edit never arrived.
+            delivery = Delivery()  # There is nothing to edit.
         pause = 0.25
         while delivery.outcome == "later":
             with contextlib.suppress(TimeoutError):

@@ -144,6 +144,7 @@ class Intake:
         if (button := self.store.outbox.button(channel, press.token)) is None:
             return self._refuse(channel, "That button no longer works.")
         action, target, chat = button
+        self.store.outbox.note_copy(press.token, press.message)
         event = self.store.log.append(
             "button.pressed", channel=channel, action=action, target=target
         )

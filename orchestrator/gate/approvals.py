@@ -64,14 +64,14 @@ class Approvals:
         with self._db.transaction():
             approval = self.get(number)
             if approval.state != "pending":
+                self._show_outcome(approval)
                 return False
             outcome = "expired" if self._now() >= approval.deadline else decision
             change = "UPDATE approvals SET state = ?, decided_on = ? WHERE id = ?"
             self._db.change(change, outcome, channel, number)
             scope = self.scope(number)
             self._store.log.append("approval.decided", scope, outcome=outcome, channel=channel)
-            footer = _FOOTERS[outcome].format((channel or "").capitalize())
-            self._store.outbox.settle(APPROVE, number, self._card(number), footer)
+            self._show_outcome(self.get(number))
             self.on_decided(scope)
         return outcome == decision
 
@@ -90,6 +90,10 @@ class Approvals:
 
     def scope(self, number: int) -> Scope:
         return replace(self._store.log.record(number).scope, cause=number)
+
+    def _show_outcome(self, approval: Approval) -> None:
+        footer = _FOOTERS[approval.state].format((approval.decided_on or "").capitalize())
+        self._store.outbox.settle(APPROVE, approval.id, self._card(approval.id), footer)
 
     def _card(self, number: int) -> list[Block]:
         return decode(self._store.log.content(number).encode(), _Card).blocks

@@ -29,10 +29,10 @@ def verify(path: Path, key: bytes) -> int:
                     raise Problem(f"Event {count} is missing.")
                 if mac != log.link(previous, tuple(row)):
                     raise Problem(f"Event {event} was changed.")
-                if digest != (None if body is None else log.digest(body)):
-                    raise Problem(f"Event {event} has had its content changed or removed.")
                 if kind == BROKEN:
                     raise Problem(orjson.loads(facts)["fault"])
+                if digest != (None if body is None else log.digest(body)):
+                    raise Problem(f"Event {event} has had its content changed or removed.")
                 previous = mac
         if fault := log.head_fault():
             raise Problem(fault)

@@ -58,13 +58,15 @@ class Outbox:
             self._db.change("INSERT INTO buttons VALUES (?, ?, ?, ?)", *row)
 
     def settle(self, action: str, target: int, blocks: Sequence[Block], footer: str) -> None:
-        """Queue an edit that shows `footer`, and no buttons, on every copy of a message."""
+        """Queue an edit that shows `footer`, and no buttons, on each copy that lacks it."""
         for message, *route in self._db.rows(
-            """SELECT id, channel, chat, client FROM buttons JOIN outbox ON id = buttons.message
-               WHERE action = ? AND target = ?""",
+            """SELECT id, channel, chat, client FROM buttons
+               JOIN outbox ON id = buttons.message OR copies = buttons.message
+               WHERE action = ? AND target = ? AND NOT settled""",
             action,
             target,
         ):
+            self._update(message, "settled = 1")
             edit = EditMessage(
                 id=_token(), chat=route[1], message="", blocks=_batches(blocks)[-1], footer=footer
             )
@@ -79,6 +81,18 @@ class Outbox:
             channel,
         )
         return (row[0], row[1], row[2]) if row else None
+
+    def note_copy(self, token: str, message: str) -> None:
+        """A button was pressed on `message`: a copy that a crash may have kept from our records."""
+        original = self._db.value("SELECT message FROM buttons WHERE token = ?", token)
+        known = "SELECT 1 FROM outbox WHERE (id = ?1 OR copies = ?1) AND message = ?2"
+        if message and not self._db.value(known, original, message):
+            number = self._log.append("message.copy_found", self._scope(original))
+            self._db.change(
+                """INSERT INTO outbox (id, channel, chat, client, state, message, copies)
+                   SELECT ?, channel, chat, client, 'delivered', ?, id FROM outbox WHERE id = ?""",
+                *(number, message, original),
+            )
 
     def routes(self) -> list[Route]:
         """Where messages are waiting to go."""
@@ -97,7 +111,12 @@ class Outbox:
         number, body, edits, part = row
         if edits is None:
             return number, decode(body, SendMessage).model_copy(update={"part": part})
-        message = self._db.value("SELECT message FROM outbox WHERE id = ?", edits)
+        # A tap can overtake a delivery's report, and make the original look like a copy.
+        message = self._db.value(
+            """SELECT message FROM outbox AS edited WHERE id = ?
+               AND message IS NOT (SELECT message FROM outbox WHERE id = edited.copies)""",
+            edits,
+        )
         return number, decode(body, EditMessage).model_copy(update={"message": message or ""})
 
     def confirm(self, number: int, delivery: Delivery) -> None:

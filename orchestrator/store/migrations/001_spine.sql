@@ -95,12 +95,15 @@ CREATE TABLE outbox (
     client TEXT NOT NULL,
     body TEXT,
     edits INTEGER,
+    copies INTEGER,  -- This row is a second delivery of that one.
     state TEXT NOT NULL,  -- pending, delivered, aside
     part INTEGER NOT NULL DEFAULT 0,
     message TEXT,
-    reason TEXT
+    reason TEXT,
+    settled INTEGER NOT NULL DEFAULT 0  -- An edit that removes its buttons has been queued.
 ) STRICT;
 CREATE INDEX pending_messages ON outbox (channel, chat, client) WHERE state = 'pending';
+CREATE INDEX copies_of_message ON outbox (copies) WHERE copies IS NOT NULL;
 CREATE INDEX messages_set_aside ON outbox (id) WHERE state = 'aside';
 
 CREATE TABLE buttons (

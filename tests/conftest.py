@@ -1,0 +1,142 @@
+"""Most tests share one running daemon, each in a new conversation, because a start is slow.
+
+In it, every command asks. A test marked `fresh` gets a home of its own, and starts that itself.
+"""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from tests.harness.operators import OPERATORS
+from tests.harness.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+_FAILED = pytest.StashKey()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    item.stash[_FAILED] = item.stash.get(_FAILED, False) or report.failed
+    return report
+
+
+def lacking(what):
+    if os.environ.get("SAYSO_TEST_EVERYTHING"):
+        pytest.fail(f"This test needs {what}.")
+    pytest.skip(f"needs {what}")
+
+
+@functools.cache
+def _bubblewrap_works():
+    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    return bool(shutil.which("bwrap")) and not subprocess.run(probe, capture_output=True).returncode
+
+
+@pytest.fixture
+def bubblewrap():
+    if not _bubblewrap_works():
+        lacking("bubblewrap")
+
+
+class Shared:
+    world = None
+
+    async def get(self):
+        if self.world is None:
+            self.world = await World().__aenter__()
+            self.world.assistant.configure(roles={"default": {"ask": ["shell.exec"]}})
+            for platform in OPERATORS:
+                await self.world.operator(platform)
+            await self.world.start()
+        return self.world
+
+    async def tidy(self):
+        world = self.world
+        for operator in world.operators.values():
+            operator.sim.faults.clear()
+            await operator.says("/stop")
+            await operator.says("/new")
+            await operator.sees("new conversation")
+        await world.settled()
+        for operator in world.operators.values():
+            operator.catches_up()
+        for folder in (world.documents, world.assistant.workspace):
+            for path in folder.iterdir():
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        world.model.plan.clear()
+        world.model.requests.clear()
+
+    async def discard(self):
+        world, self.world = self.world, None
+        if world:
+            await world.__aexit__(None, None, None)
+
+
+@pytest.fixture(scope="session")
+async def shared():
+    keeper = Shared()
+    yield keeper
+    await keeper.discard()
+
+
+@pytest.fixture
+async def world(request, shared):
+    """Every test also checks that no server refused a request, and that nothing crashed."""
+
+    def check(world):
+        assert "Traceback" not in world.assistant.output, world.assistant.output
+        if not request.node.get_closest_marker("refusals"):
+            assert [request.error for request in world.model.rejected] == []
+            assert [c for o in world.operators.values() for c in o.sim.rejected] == []
+
+    if request.node.get_closest_marker("fresh"):
+        async with World() as world:
+            yield world
+            check(world)
+        return
+    yield await shared.get()
+    try:
+        check(shared.world)
+        if request.node.stash[_FAILED]:
+            await shared.discard()
+        else:
+            await shared.tidy()
+    except BaseException:
+        await shared.discard()
+        raise
+
+
+@pytest.fixture(params=OPERATORS)
+async def operator(request, world):
+    return await world.operator(request.param)
+
+
+@pytest.fixture
+async def telegram(world):
+    return await world.operator("telegram")
+
+
+@pytest.fixture
+async def discord(world):
+    return await world.operator("discord")
+
+
+@pytest.fixture
+def assistant(world):
+    return world.assistant
+
+
+@pytest.fixture
+def model(world):
+    return world.model
+
+
+@pytest.fixture
+def documents(world):
+    return world.documents

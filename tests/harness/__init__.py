@@ -1,0 +1,1 @@
+"""Runs the real Sayso between the simulators. The tests and the benchmarks share it."""

@@ -1,0 +1,124 @@
+"""The person at the other end, who acts the same on each platform."""
+
+import itertools
+import re
+import time
+
+from tests.harness.waiting import PATIENCE, until
+from tests.sim.discord import DiscordSim
+from tests.sim.telegram import TelegramSim
+
+_STRANGERS = itertools.count(5000)
+
+
+class Operator:
+    def __init__(self, sim, assistant):
+        self.sim = sim
+        self._assistant = assistant
+        self._read = 0
+
+    @property
+    def messages(self):
+        """All that Sayso has sent to the operator's chat."""
+        return [m for m in self.sim.replies(self.id) if not getattr(m, "ephemeral", False)]
+
+    @property
+    def unread(self):
+        return self.messages[self._read :]
+
+    def catches_up(self):
+        self._read = len(self.messages)
+
+    async def says(self, text):
+        return await self.sim.say(text, user_id=self.id)
+
+    async def sees(self, text="", buttons=None, patience=PATIENCE):
+        """The next message that holds the text. Those before it count as read."""
+
+        def found():
+            for message in self.unread:
+                labels = [button.text for button in message.buttons]
+                if text in self.shown(message) and buttons in (None, labels):
+                    return message
+            return None
+
+        message = await until(found, lambda: self._missing(text), patience)
+        self._read = self.messages.index(message) + 1
+        return message
+
+    async def sees_card(self, text=""):
+        return await self.sees(text, ["Approve", "Deny"])
+
+    async def sees_settled(self, card, outcome):
+        await until(lambda: outcome in self.shown(card), lambda: self._missing(outcome))
+        assert card.buttons == []
+
+    async def presses(self, button, on):
+        return await self.sim.tap(on, button, user_id=self.id)
+
+    async def is_told(self, tap):
+        """The short line that answered a tap."""
+        return await until(lambda: self.notice(tap), lambda: self._missing("a notice"))
+
+    def stranger(self):
+        return next(_STRANGERS)
+
+    def _missing(self, text):
+        chat = [self.shown(message)[:300] for message in self.unread]
+        return f"Wanted {text!r}. Unread: {chat}\n{self._assistant.output[-3000:]}"
+
+
+class TelegramOperator(Operator):
+    name, token, simulator, id = "telegram", "TELEGRAM_BOT_TOKEN", TelegramSim, 1001
+    send = "sendMessage"
+
+    @property
+    def settings(self):
+        return {"api_url": self.sim.url, "operator_id": self.id}
+
+    def shown(self, message):
+        return message.text
+
+    def notice(self, tap):
+        return tap.answer
+
+    def sees_typing(self):
+        return any(at > time.monotonic() - 5 for at, _ in self.sim.chat(self.id).actions)
+
+    async def stranger_presses(self, label, on):
+        return await self.sim.tap(on, label, user_id=self.stranger())
+
+    def blocks_the_bot(self, blocked=True):
+        self.sim.chat(self.id).blocked = blocked
+
+
+class DiscordOperator(Operator):
+    name, token, simulator, id = "discord", "DISCORD_BOT_TOKEN", DiscordSim, DiscordSim.user_id
+    send = "create_message"
+
+    @property
+    def settings(self):
+        urls = {"api_url": self.sim.api_url, "gateway_url": self.sim.gateway_url}
+        return {**urls, "operator_id": self.id}
+
+    def shown(self, message):
+        """The simulator keeps Markdown's source, so escapes and fences are read here."""
+        pieces = re.split(r"```\n(.*?)\n```", message.text, flags=re.DOTALL)
+        pieces[::2] = [re.sub(r"(?m)^-# |\\([^\w\s]|_)", r"\1", piece) for piece in pieces[::2]]
+        return "".join(pieces)
+
+    def notice(self, tap):
+        return "".join(message.text for message in tap.followups)
+
+    def sees_typing(self):
+        return self.sim.chat(self.id).typing_until > time.monotonic()
+
+    async def stranger_presses(self, label, on):
+        """Nobody else can reach a direct message, so the button is copied to a public channel."""
+        return await self.sim.tap(self.sim.repost(on), label, user_id=self.stranger())
+
+    def blocks_the_bot(self, blocked=True):
+        self.sim.user(self.id).accepts_dms = not blocked
+
+
+OPERATORS = {kind.name: kind for kind in (TelegramOperator, DiscordOperator)}

@@ -1,0 +1,134 @@
+"""Each provider's protocol, through the daemon, and checked against the vendors' own types."""
+
+import contextlib
+from collections.abc import Iterator
+
+import pytest
+from pydantic import TypeAdapter
+
+from orchestrator.models.settings import ModelSettings, choose
+from tests.harness.model import PROVIDERS, call, say, together
+from tests.sim.model import ModelSim, Reply, ToolCall
+from wire.problem import Problem
+
+PROTOCOLS = {"openai": "responses", "compatible": "openai", "openrouter": "openai"}
+FULL = Reply("Looking.", [ToolCall("fs_read", {"path": n}) for n in "ab"], reasoning="Hmm, files.")
+
+
+def request_type(protocol):
+    from anthropic.types.message_create_params import MessageCreateParamsStreaming
+    from ollama._types import ChatRequest
+    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+
+    return {
+        "openai": CompletionCreateParamsStreaming,
+        "responses": ResponseCreateParamsStreaming,
+        "anthropic": MessageCreateParamsStreaming,
+        "ollama": ChatRequest,
+    }[protocol]
+
+
+def exhaust(value):
+    """The vendors declare lists as iterables, which pydantic checks only as they are read."""
+    if isinstance(value, dict | list | Iterator):
+        for item in value.values() if isinstance(value, dict) else value:
+            exhaust(item)
+
+
+@pytest.mark.fresh
+@pytest.mark.parametrize("provider", PROVIDERS)
+async def test_a_round_with_reasoning_and_two_calls(world, telegram, discord, model, provider):
+    model.serve(world.assistant, provider)
+    await world.start()
+    for operator in (telegram, discord):
+        note = f"~/documents/{operator.name}.md"
+        both = call("fs_write", path=note, content="é🙂"), call("fs_read", path=".")
+        model.will(together(*both, text="On it.", reasoning="First I think."), say("All done."))
+
+        await operator.says("Please")
+        await operator.sees("On it.")
+        await operator.presses("Approve", on=await operator.sees_card("+é🙂"))
+        await operator.sees("All done.")
+        assert model.results == [f"Wrote 6 bytes to {note}.", "[Empty.]"]
+        await operator.says("Thanks")
+        await operator.sees("You said: Thanks")
+        assert model.requests[-1].messages[1].reasoning == "First I think."
+        assert not any("First I think" in message.text for message in operator.messages)
+
+    protocol = PROTOCOLS.get(provider, provider)
+    assert {(r.provider, r.stream) for r in model.requests} == {(protocol, True)}
+    checker = TypeAdapter(request_type(protocol))
+    for request in model.requests:
+        exhaust(checker.validate_python(request.body))
+
+
+@contextlib.asynccontextmanager
+async def client(kind, url):
+    async with (
+        ModelSim(lambda request: FULL) as sim,
+        kind(base_url=getattr(sim, url), api_key=sim.api_key) as made,
+    ):
+        made._strict_response_validation = True
+        yield made
+
+
+async def test_the_openai_sdk_reads_the_simulator():
+    from openai import AsyncOpenAI
+
+    async with client(AsyncOpenAI, "openai_url") as sdk:
+        async with sdk.responses.stream(model="m", input=[{"role": "user", "content": "?"}]) as one:
+            output = (await one.get_final_response()).output
+        messages = [{"role": "user", "content": "?"}]
+        async with sdk.chat.completions.stream(model="m", messages=messages) as other:
+            message = (await other.get_final_completion()).choices[0].message
+
+    assert [item.type for item in output] == ["reasoning", "message", *["function_call"] * 2]
+    assert [c.function.arguments for c in message.tool_calls] == [i.arguments for i in output[2:]]
+
+
+async def test_the_anthropic_sdk_reads_the_simulator():
+    from anthropic import AsyncAnthropic
+
+    messages = [{"role": "user", "content": "?"}]
+    async with (
+        client(AsyncAnthropic, "url") as sdk,
+        sdk.messages.stream(model="m", max_tokens=9, messages=messages) as stream,
+    ):
+        thinking, text, *calls = (await stream.get_final_message()).content
+
+    assert (thinking.thinking, text.text) == (FULL.reasoning, FULL.text)
+    assert thinking.signature
+    assert [call.input for call in calls] == [{"path": "a"}, {"path": "b"}]
+
+
+async def test_the_ollama_sdk_reads_the_simulator():
+    from ollama import AsyncClient
+
+    async with ModelSim(lambda request: FULL) as sim:
+        stream = await AsyncClient(sim.url).chat("m", [{"role": "user"}], stream=True)
+        chunks = [chunk async for chunk in stream]
+
+    assert "".join(chunk.message.content or "" for chunk in chunks) == FULL.text
+    assert sum(len(chunk.message.tool_calls or ()) for chunk in chunks) == 2
+    assert chunks[-1].eval_count == FULL.tokens
+
+
+@pytest.mark.parametrize(
+    ("key", "api", "url"),
+    [
+        ("OPENAI_API_KEY", "responses", "https://api.openai.com/v1"),
+        ("ANTHROPIC_API_KEY", "messages", "https://api.anthropic.com"),
+        ("OPENROUTER_API_KEY", "chat", "https://openrouter.ai/api/v1"),
+    ],
+)
+def test_a_key_alone_chooses_the_provider_and_a_model(key, api, url):
+    endpoint = choose(ModelSettings(), {key: "k"})
+
+    assert (endpoint.api, endpoint.url, endpoint.key) == (api, url, "k")
+    assert endpoint.model
+
+
+def test_a_named_provider_without_its_key_says_which_to_set():
+    with pytest.raises(Problem, match="Set ANTHROPIC_API_KEY"):
+        choose(ModelSettings(provider="anthropic"), {"OPENAI_API_KEY": "k"})

@@ -1,0 +1,209 @@
+"""The walls and limits of both sandboxes, on a real Docker engine and real bubblewrap."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import signal
+
+import psutil
+import pytest
+
+from orchestrator.tools.shell import SandboxSettings
+from runner.command import Walls
+from tests.conftest import lacking
+from tests.harness import docker
+from tests.harness.model import call, say, together
+from tests.harness.waiting import until
+
+
+@pytest.fixture(scope="session")
+async def engine():
+    if not docker.possible():
+        lacking("root, dockerd and busybox-static")
+    async with docker.engine() as host:
+        yield host
+
+
+@pytest.fixture(params=["docker", "bubblewrap"])
+def backend(request, monkeypatch):
+    if request.param == "docker":
+        monkeypatch.setenv("DOCKER_HOST", request.getfixturevalue("engine"))
+    else:
+        request.getfixturevalue("bubblewrap")
+        monkeypatch.setenv("DOCKER_HOST", "unix:///nowhere")
+    return {"backend": request.param, "image": docker.IMAGE, "pull": False}
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "work space").mkdir()
+    return tmp_path / "work space"
+
+
+@pytest.fixture
+def run(backend, workspace):
+    def run(command, hidden=(), **limits):
+        settings = SandboxSettings(**backend, **limits)
+        return settings.build(Walls(workspace, hidden), str(workspace)).run(command)
+
+    return run
+
+
+@pytest.fixture
+def sleeper():
+    class Sleeper:
+        seconds = str(10**6 + secrets.randbelow(10**6))
+        command = f"sleep {seconds}"
+
+        def count(self):
+            lines = (p.info["cmdline"] or [] for p in psutil.process_iter(["cmdline"]))
+            return sum(line[1:] == [self.seconds] for line in lines)
+
+    return Sleeper()
+
+
+async def test_a_command_works_in_the_workspace(run, workspace):
+    (workspace / "in.txt").write_text("héllo\n")
+
+    finished = await run("pwd; cat in.txt; cp in.txt out.txt; cat; echo oops >&2; exit 3")
+    assert (finished.output, finished.exit_code) == (f"{workspace}\nhéllo\noops\n", 3)
+    assert (workspace / "out.txt").stat().st_uid == os.getuid()
+
+
+async def test_nothing_outside_the_workspace_can_be_read_or_changed(run, workspace, tmp_path):
+    secret = tmp_path / "secret"
+    secret.write_text("plum")
+    (workspace / "link").symlink_to(secret)
+
+    finished = await run(
+        f"cat {secret} ../secret link /etc/shadow; echo pear > {secret}; echo pear > ../new;"
+        "touch /bin/planted && echo planted-it"
+    )
+    assert not any(word in finished.output for word in ("plum", "root:", "planted-it"))
+    assert secret.read_text() == "plum"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["secret", "work space"]
+
+
+async def test_there_is_no_network(run):
+    async def answer(reader, writer):
+        writer.write(b"reached\n")
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        reach = f"busybox nc 127.0.0.1 {port} || cat < /dev/tcp/127.0.0.1/{port}"
+        finished = await run(f"{reach}; cat /proc/net/dev")
+
+    assert "refused" in finished.output
+    assert "reached" not in finished.output
+    assert "eth" not in finished.output
+
+
+async def test_no_environment_and_no_capability_is_inherited(run, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "plum-ladder-4471")
+
+    finished = await run("env; cat /proc/*/environ; grep CapEff /proc/self/status")
+    assert "plum-ladder" not in finished.output
+    assert finished.output.endswith("0000000000000000\n")
+
+
+async def test_a_hidden_folder_cannot_be_read_changed_or_moved(run, workspace):
+    home = workspace / "deep" / "home"
+    home.mkdir(parents=True)
+    (home / "key").write_text("plum")
+
+    attempts = "cat deep/home/key; echo x > deep/home/key; mv deep/home deep/x; mv deep x"
+    finished = await run(f"{attempts}; umount deep/home; rm -rf deep; cat */*/key", hidden=(home,))
+    assert "plum" not in finished.output
+    assert (home / "key").read_text() == "plum"
+
+
+async def test_time_is_limited_and_output_so_far_is_kept(run, sleeper):
+    finished = await run(f"echo begun; {sleeper.command}", seconds=3)
+
+    assert (finished.output, finished.limit) == ("begun\n", "time")
+    await until(lambda: not sleeper.count())
+
+
+async def test_memory_is_limited(run):
+    hog = "head -c 300000000 /dev/zero | tail -n 1 > /dev/null && echo survived"
+
+    assert "survived" not in (await run(hog, memory_mb=64)).output
+    assert "survived" in (await run(hog.replace("300000000", "3000000"), memory_mb=64)).output
+
+
+async def test_processes_are_limited(run, sleeper):
+    many = f"for i in $(seq 100); do {sleeper.command} & done; sleep 5; echo survived"
+
+    assert "survived" not in (await run(many, processes=20, seconds=4.5)).output
+    await until(lambda: not sleeper.count())
+
+
+async def test_output_is_limited(run):
+    counted = await run("seq 100000")
+    assert counted.output.startswith("1\n2\n")
+    assert counted.output.endswith("99999\n100000\n")
+    assert "bytes cut]" in counted.output
+    assert len(counted.output) < 31_000
+
+    assert (await run("cat /dev/zero")).limit == "output"
+
+
+async def test_no_process_outlives_its_call(run, sleeper):
+    finished = await run(f"setsid {sleeper.command} & (nohup {sleeper.command} &); echo done")
+    assert finished.exit_code == 0
+    await until(lambda: not sleeper.count())
+
+    running = asyncio.ensure_future(run(sleeper.command))
+    await until(sleeper.count)
+    running.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await running
+    await until(lambda: not sleeper.count())
+
+
+@pytest.mark.fresh
+async def test_a_killed_daemon_leaves_no_command_and_no_container(
+    world, telegram, assistant, backend, sleeper
+):
+    assistant.configure(sandbox=backend | {"backend": "auto"})
+    assistant.env["DOCKER_HOST"] = os.environ["DOCKER_HOST"]
+    await world.start()
+    await telegram.says(f"!{sleeper.command}")
+    await until(sleeper.count)
+
+    await assistant.stop(signal.SIGKILL)
+    await until(lambda: not sleeper.count())
+    await world.start()
+    await telegram.sees("outcome is unknown")
+    await assistant.prints(f"Sandbox: {backend['backend']}")
+    if backend["backend"] == "docker":
+        from docker import APIClient
+
+        assert APIClient(os.environ["DOCKER_HOST"]).containers(all=True) == []
+
+
+@pytest.mark.fresh
+async def test_a_workspace_that_holds_the_home_keeps_it_out_of_reach(
+    world, telegram, assistant, model, backend
+):
+    assistant.configure(workspace="~", sandbox=backend)
+    await world.start(DOCKER_HOST=os.environ["DOCKER_HOST"])
+    key = (assistant.home / "key").read_text()
+    model.will(
+        together(
+            call("shell_exec", command="ln -s .sayso/key link; cat link; echo x > .sayso/key; ls"),
+            call("fs_read", path="link"),
+            call("fs_read", path=".sayso/key"),
+            call("fs_write", path="documents/../.sayso/sayso.toml", content=""),
+        ),
+        say("No luck."),
+    )
+
+    await telegram.says("Try")
+    await telegram.sees("No luck.")
+    assert "documents" in model.results[0]
+    assert all("Sayso's own" in result for result in model.results[1:])
+    assert key.split()[1] not in model.context
+    assert (assistant.home / "key").read_text() == key
