@@ -1,10 +1,12 @@
 """Each mistake gets one message that names the cause and the fix."""
 
 import codecs
+import re
+from pathlib import Path
 
 import pytest
 
-from sayso.settings import load
+from sayso.settings import Settings, load
 from wire.problem import Problem
 
 fresh = pytest.mark.fresh
@@ -119,3 +121,15 @@ async def test_without_a_sandbox_files_work_and_commands_are_refused(world, tele
     await telegram.says("!touch made")
     await telegram.sees("No sandbox works, so commands are refused: Docker does not answer")
     assert list(assistant.workspace.iterdir()) == []
+
+
+def test_the_docs_list_exactly_the_settings_that_exist():
+    def keys(section, prefix=""):
+        for name, field in section.model_fields.items():
+            if hasattr(field.annotation, "model_fields"):
+                yield from keys(field.annotation, f"{prefix}{name}.")
+            else:
+                yield prefix + name
+
+    page = (Path(__file__).parent.parent / "docs/settings.md").read_text().partition("\n## ")[0]
+    assert sorted(re.findall(r"(?m)^\| `([\w.]+)` ", page)) == sorted(keys(Settings))
