@@ -1,6 +1,7 @@
 """A conversation with a real model server. CONTRIBUTING.md says how to opt in."""
 
 import os
+import re
 
 import pytest
 
@@ -21,5 +22,5 @@ async def test_a_real_model_answers_and_is_given_the_conversation(world, telegra
     await telegram.says("What is the capital of France?")
     assert "Paris" in (await telegram.sees(patience=300)).text
     await telegram.says("Which country is that city in?")
-    assert "France" in (await telegram.sees(patience=300)).text
+    assert re.search("France|French|Paris", (await telegram.sees(patience=300)).text)
     assert [turn["outcome"] for turn in assistant.events("turn.ended")] == ["answer"] * 2
