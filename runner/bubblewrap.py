@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 from runner.command import ENVIRONMENT, LAUNCHER, Finished, Limits, Output, Unavailable, Walls
@@ -17,17 +18,18 @@ _WATCH_EVERY = 0.05
 
 class Bubblewrap:
     name = "bubblewrap"
+    remedy = "" if sys.platform == "darwin" else "install bubblewrap (sudo apt install bubblewrap)"
 
-    def __init__(self, walls: Walls, limits: Limits) -> None:
-        self._walls = walls
+    def __init__(self, limits: Limits) -> None:
         self._limits = limits
 
     async def prepare(self) -> None:
-        trial = await self.run("true")  # Some hosts forbid user namespaces: only a run shows it.
+        # Some hosts forbid user namespaces, and only a run shows it.
+        trial = await self.run("true", Walls(Path("/usr")))
         if trial.exit_code != 0:
             raise Unavailable(f"bubblewrap cannot start here ({trial.output.strip()})")
 
-    async def run(self, command: str) -> Finished:
+    async def run(self, command: str, walls: Walls) -> Finished:
         if not (program := shutil.which("bwrap")):
             raise Unavailable("bubblewrap is not installed")
         limits, output = self._limits, Output(self._limits)
@@ -37,7 +39,7 @@ class Bubblewrap:
             f"{{ ulimit -u {limits.processes} || ulimit -p {limits.processes}; }} 2>/dev/null"
         )
         process = await asyncio.create_subprocess_exec(
-            *(program, *self._options(), "/bin/sh", "-c", ceilings + LAUNCHER, "sh", command),
+            *(program, *self._options(walls), "/bin/sh", "-c", ceilings + LAUNCHER, "sh", command),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
@@ -63,7 +65,7 @@ class Bubblewrap:
         limit = done.pop().result() if done else "time"
         return Finished(output.text(), None if limit else process.returncode, limit)
 
-    def _options(self) -> list[str]:
+    def _options(self, walls: Walls) -> list[str]:
         options = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         for folder in _SYSTEM:
             if os.path.islink(folder):
@@ -75,12 +77,13 @@ class Bubblewrap:
         options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
         for scratch in ("/tmp", "/dev/shm"):
             options += ["--size", str(self._limits.memory_mb << 19), "--tmpfs", scratch]
-        for path in map(str, self._walls.mounted()):
+        for path in map(str, walls.mounted()):
             options += ["--bind", path, path]
-        for path in map(str, self._walls.masked()):
-            options += ["--tmpfs", path, "--remount-ro", path]
+        for path in map(str, walls.masked()):
+            empty = ["--tmpfs", path] if os.path.isdir(path) else ["--bind", "/dev/null", path]
+            options += [*empty, "--remount-ro", path]
         options += ["--remount-ro", "/dev", "--remount-ro", "/"]
-        return [*options, "--chdir", str(self._walls.workspace)]
+        return [*options, "--chdir", str(walls.workspace)]
 
     async def _watch(self, process: asyncio.subprocess.Process) -> str:
         """Return the name of a limit once the sandbox's processes together pass it."""

@@ -37,14 +37,14 @@ class Limits:
 
 @dataclass(frozen=True)
 class Walls:
-    """A command sees the workspace, less the `hidden` folders."""
+    """A command sees the workspace, less the `hidden` files and folders."""
 
     workspace: Path
     hidden: tuple[Path, ...] = ()
 
     def masked(self) -> list[Path]:
-        """The outermost hidden folders that lie in the workspace."""
-        inside = {p for p in self.hidden if self.workspace in p.parents and p.is_dir()}
+        """The outermost hidden paths that lie in the workspace."""
+        inside = {p for p in self.hidden if self.workspace in p.parents and p.exists()}
         return sorted(path for path in inside if inside.isdisjoint(path.parents))
 
     def mounted(self) -> list[Path]:
@@ -66,11 +66,13 @@ class Finished:
 
 class Backend(Protocol):
     name: str
+    remedy: str
+    """How to get it."""
 
     async def prepare(self) -> None:
         """Make sure that commands can run, or raise `Unavailable`."""
 
-    async def run(self, command: str) -> Finished:
+    async def run(self, command: str, walls: Walls) -> Finished:
         """Run a shell command. Nothing of it outlives the call, even a cancelled one."""
 
 

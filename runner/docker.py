@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,10 +19,12 @@ _SOCKETS = ("/var/run/docker.sock", "~/.docker/run/docker.sock", "~/.colima/defa
 
 class Docker:
     name = "docker"
+    remedy = "install and start " + (
+        "Docker Desktop or Colima" if sys.platform == "darwin" else "Docker"
+    )
 
-    def __init__(self, walls: Walls, limits: Limits, image: str, owner: str, *, pull: bool) -> None:
+    def __init__(self, limits: Limits, image: str, owner: str, *, pull: bool) -> None:
         """Containers are labelled with `owner`, so that those of a killed daemon can be found."""
-        self._walls = walls
         self._limits = limits
         self._image = image
         self._owner = owner
@@ -47,9 +50,9 @@ class Docker:
         if errors:
             raise errors[0]
 
-    async def run(self, command: str) -> Finished:
+    async def run(self, command: str, walls: Walls) -> Finished:
         output = Output(self._limits)
-        creating = asyncio.ensure_future(asyncio.to_thread(self._create, command))
+        creating = asyncio.ensure_future(asyncio.to_thread(self._create, command, walls))
         try:
             container = await asyncio.shield(creating)
             async with asyncio.timeout(self._limits.seconds):
@@ -85,12 +88,14 @@ class Docker:
                 self._api.pull(self._image)
                 self._api.inspect_image(self._image)
 
-    def _create(self, command: str) -> str:
+    def _create(self, command: str, walls: Walls) -> str:
         from docker.types import LogConfig, Mount
 
-        walls, limits = self._walls, self._limits
+        limits = self._limits
         mounts = [Mount(str(path), str(path), type="bind") for path in walls.mounted()]
-        mounts += [Mount(str(path), None, type="tmpfs", read_only=True) for path in walls.masked()]
+        for path in walls.masked():
+            source = None if path.is_dir() else "/dev/null"
+            mounts.append(Mount(str(path), source, "bind" if source else "tmpfs", read_only=True))
         with _explained("Docker cannot create a container"):
             host = self._api.create_host_config(
                 mounts=mounts,

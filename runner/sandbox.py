@@ -1,16 +1,9 @@
 """Chooses a sandbox. There is no fallback to the bare host."""
 
 import asyncio
-import sys
 from collections.abc import Sequence
 
-from runner.command import Backend, Finished, Unavailable
-
-_FIX = (
-    "Install Docker Desktop or Colima, and start it."
-    if sys.platform == "darwin"
-    else "Start Docker, or install bubblewrap (sudo apt install bubblewrap)."
-)
+from runner.command import Backend, Finished, Unavailable, Walls
 
 
 class Sandbox:
@@ -35,15 +28,18 @@ class Sandbox:
                     break
             if self._chosen:
                 return None
-            self.state = f"No sandbox works, so commands are refused: {'; '.join(reasons)}. {_FIX}"
+            fix = ", or ".join(backend.remedy for backend in self._backends if backend.remedy)
+            self.state = f"No sandbox works, so commands are refused: {'; '.join(reasons)}."
+            self.state += f" To get one, {fix}." if fix else ""
             return self.state
 
-    async def run(self, command: str) -> Finished:
+    async def run(self, command: str, walls: Walls) -> Finished:
         if problem := await self.problem():
             raise Unavailable(problem)
         assert self._chosen
+        walls.workspace.mkdir(parents=True, exist_ok=True)
         try:
-            return await self._chosen.run(command)
+            return await self._chosen.run(command, walls)
         except Unavailable:
             self._chosen = None
             raise

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
@@ -32,7 +33,7 @@ from orchestrator.turns.history import History
 from orchestrator.turns.loop import Loop
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
-from runner.command import Walls
+from sayso.authority import own_places
 from sayso.home import Home
 from sayso.settings import Settings, read_text
 from wire.bus import Bus
@@ -54,8 +55,9 @@ class Orchestrator:
         operators: Mapping[str, str | None],
     ) -> None:
         limits, zone = settings.limits, ZoneInfo(settings.timezone) if settings.timezone else None
-        sandbox = settings.sandbox.build(Walls(policy.workspace, policy.own), str(home.path))
-        bench, tools = Workbench(policy.workspace, sandbox), Registry(TOOLS)
+        sandbox = settings.sandbox.build(str(home.path))
+        bench = Workbench(policy.workspace, sandbox, partial(own_places, home))
+        tools = Registry(TOOLS)
         self.roster = roster = Roster(store, operators)
 
         turns, history = TurnTable(store.db), History(store)

@@ -1,5 +1,6 @@
 """Works out what tools may reach, from the settings and from where Sayso itself lives."""
 
+import functools
 import os
 import sys
 from collections.abc import Collection
@@ -13,12 +14,13 @@ from sayso.settings import Settings
 from wire.problem import Problem
 
 _PACKAGES = ("adapters", "orchestrator", "runner", "sayso", "wire")
+_LINKABLE = ("sayso.toml", "charter.md", "key", "store.db", "head", "run")
 
 
 def policy_for(home: Home, settings: Settings, tools: Collection[str]) -> Policy:
     role, workspace = settings.roles.default, resolve(home.path, settings.workspace)
-    own = _own_folders(home)
-    if workspace in own or workspace == Path("/"):
+    in_code = any(workspace.is_relative_to(folder) for folder in _code())
+    if in_code or workspace in own_places(home) or workspace == Path("/"):
         raise Problem(
             f"The workspace cannot be {workspace}, which is Sayso's own or the system's. "
             f"Name another folder in {home.settings}."
@@ -43,12 +45,19 @@ def policy_for(home: Home, settings: Settings, tools: Collection[str]) -> Policy
             f"Name another in {home.settings}."
         ) from None
     ask = frozenset(known[name] for name in role.ask)
-    return Policy(workspace, resolve(home.path, role.fs_root), ask, own)
+    return Policy(workspace, resolve(home.path, role.fs_root), ask)
 
 
-def _own_folders(home: Home) -> tuple[Path, ...]:
-    """Every instance's home, our code, and the Python that runs it."""
-    code, user = Path(__file__).parent.parent, Path(os.path.expanduser("~"))
-    folders = [home.path, home.run, user / ".sayso", *user.glob(".sayso-*")]
-    folders += [code, *(code / name for name in _PACKAGES), Path(sys.prefix), Path(sys.base_prefix)]
-    return tuple({folder.resolve() for folder in folders})
+def own_places(home: Home) -> tuple[Path, ...]:
+    """Every instance's home, what its files link to, our code, and the Python that runs it."""
+    user = Path(os.path.expanduser("~"))
+    homes = [home.path, user / ".sayso", *user.glob(".sayso-*")]
+    places = [*homes, *(folder / name for folder in homes for name in _LINKABLE)]
+    places += [*_code(), Path(__file__).parent.parent, Path(sys.base_prefix)]
+    return tuple({Path(os.path.realpath(place)) for place in places})
+
+
+@functools.cache
+def _code() -> list[Path]:
+    folders = [Path(__file__).parent.parent / name for name in _PACKAGES]
+    return [f.resolve() for f in folders + [Path(sys.prefix)] * (sys.prefix != sys.base_prefix)]

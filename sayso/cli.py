@@ -30,6 +30,7 @@ def parser() -> argparse.ArgumentParser:
     def family(name: str, summary: str) -> Any:
         return add(commands, name, summary).add_subparsers(metavar="ACTION", required=True)
 
+    add(commands, "chat", "chat here, starting the daemon if none runs")
     add(commands, "rehearse", "play one round with a scripted model; needs no account")
     add(commands, "ask", "take one turn, and print the answer").add_argument("text", nargs="+")
     run = add(commands, "run", "run the daemon in the foreground")

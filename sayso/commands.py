@@ -33,7 +33,11 @@ def ask(home: Home, options: Namespace) -> int:
 
     remote.start(home)
     dialogue = Question(partial(remote.login, home), " ".join(options.text))
-    return asyncio.run(dialogue.session.run(dialogue.talk))
+    try:
+        return asyncio.run(dialogue.session.run(dialogue.talk))
+    except KeyboardInterrupt:
+        print("\nThe turn goes on. `sayso ask /stop` ends it.", file=sys.stderr)
+        raise
 
 
 def rehearse(home: Home, options: Namespace) -> int:
@@ -50,7 +54,8 @@ def run(home: Home, options: Namespace) -> int:
 
 
 def start(home: Home, options: Namespace) -> int:
-    remote.start(home)
+    if not remote.start(home):
+        print("Sayso was already running. For new settings or keys, `sayso stop` it first.")
     deadline = time.monotonic() + 8  # For the channels' first word, good or bad.
     while report := remote.ask(home, control.GetStatus()):
         channels = report.data["channels"].values()

@@ -22,7 +22,7 @@ from sayso.authority import policy_for
 from sayso.broker import Broker
 from sayso.children import Process, dismiss, spawn, supervise
 from sayso.home import Home
-from sayso.passphrase import VARIABLE, open_store
+from sayso.passphrase import open_store, warn_if_unused
 from sayso.settings import Settings, load
 from wire.bus import Bus
 from wire.codec import encode
@@ -38,13 +38,12 @@ _LONGEST_PAUSE = {"telegram": 30, "discord": 120}
 
 def run(home: Home, passphrase: str | None = None) -> None:
     """Serve until a signal says to stop."""
-    with home.locked():
+    with home.locked(daemon=True):
         settings = load(home.settings)
         with contextlib.closing(open_store(home, passphrase)) as store:
             secrets = _secrets(store)
             log_to_stdout(secrets.values())
-            if os.environ.get(VARIABLE) and not keys.uses_passphrase(home.path):
-                log.info("%s is set, but this store has a key file. See `sayso rekey`.", VARIABLE)
+            warn_if_unused(home)
             asyncio.run(_serve(home, settings, store, secrets))
 
 

@@ -12,10 +12,6 @@ from pathlib import Path
 from wire.problem import Problem
 
 
-class InUse(Problem):
-    """Another process holds the home's lock."""
-
-
 @dataclass(frozen=True)
 class Home:
     path: Path
@@ -49,7 +45,7 @@ class Home:
         self.path.chmod(0o700)
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, *, daemon: bool = False) -> Iterator[None]:
         """Be the only process that writes to this home."""
         self.create()
         with open(self.run / "lock", "a+") as lock:
@@ -59,14 +55,11 @@ class Home:
                     break
                 time.sleep(0.01)
             else:
-                raise InUse(
-                    f"Sayso is already running in {self.path} (process {self.holder()}). "
-                    "Stop it with `sayso stop`, or use --instance NAME for another."
-                )
+                raise Problem(self._in_use(daemon))
             self.login.unlink(missing_ok=True)
             # In place and of one size, so that it works on a full disk.
             note = os.open(self.run / "lock", os.O_WRONLY)
-            os.write(note, f"{os.getpid():10}".encode())
+            os.write(note, f"{os.getpid() if daemon else 0:10}".encode())
             try:
                 yield
             finally:
@@ -74,8 +67,16 @@ class Home:
                 os.pwrite(note, b" " * 10, 0)
                 os.close(note)
 
+    def _in_use(self, daemon: bool) -> str:
+        if not (process := self.holder()):
+            return f"Another sayso command is at work in {self.path}. Try again when it has ended."
+        running = f"Sayso is already running in {self.path} (process {process})."
+        return f"{running} Stop it with `sayso stop`" + (
+            ", or use --instance NAME for another." if daemon else ", and try again."
+        )
+
     def holder(self) -> int | None:
-        """The process that holds the lock."""
+        """The daemon that holds the lock. Zero if another command does."""
         with contextlib.suppress(FileNotFoundError), open(self.run / "lock") as lock:
             for _ in range(100):
                 try:

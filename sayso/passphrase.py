@@ -5,6 +5,7 @@ import getpass
 import os
 import sys
 
+from orchestrator.store import keys
 from orchestrator.store.store import Store
 from sayso.home import Home
 from wire.problem import Problem
@@ -30,6 +31,16 @@ def obtain(variable: str, prompt: str, *, confirm: bool = False) -> str:
 @functools.cache
 def current() -> str:
     return obtain(VARIABLE, "Passphrase")
+
+
+def warn_if_unused(home: Home) -> None:
+    has_key = (home.path / keys.KEY).exists()
+    if os.environ.get(VARIABLE) and has_key and not keys.uses_passphrase(home.path):
+        print(
+            f"{VARIABLE} is set, but the store has a key file, and no passphrase protects it. "
+            "To change that, stop Sayso and run `sayso rekey --passphrase`.",
+            file=sys.stderr,
+        )
 
 
 def open_store(home: Home, passphrase: str | None = None) -> Store:

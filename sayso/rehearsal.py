@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
+import signal
 import sys
 import tempfile
 from functools import partial
@@ -66,14 +67,17 @@ def _say(text: str) -> Completion:
 
 class _Rehearsed(Question):
     async def choose(self, card: SendMessage) -> Button | None:
-        if button := await self.read_choice(card):
-            return button
+        with contextlib.suppress(TimeoutError):  # A pipe may stay open, and never speak.
+            async with asyncio.timeout(None if sys.stdin.isatty() else 1):
+                if button := await self.read_choice(card):
+                    return button
         print("Nobody is at the keyboard, so this rehearsal presses Approve.", file=sys.stderr)
         return chosen(card, "approve")
 
 
 def rehearse() -> int:
     log_to_stdout((), logging.WARNING)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     print(
         "This is a rehearsal. The model is scripted. The bus, the gate, the sandbox and the store\n"
         "are real, in a throwaway home whose settings ask before any file is written.\n\n"
@@ -82,7 +86,7 @@ def rehearse() -> int:
     )
     with tempfile.TemporaryDirectory(prefix="sayso-rehearsal-") as folder:
         home = Home(Path(folder).resolve())
-        with home.locked(), contextlib.closing(Store.open(home.path, str)) as store:
+        with home.locked(daemon=True), contextlib.closing(Store.open(home.path, str)) as store:
             return asyncio.run(_play(home, store))
 
 

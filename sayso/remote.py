@@ -60,6 +60,7 @@ def start(home: Home) -> bool:
     from sayso import passphrase
 
     home.create()
+    passphrase.warn_if_unused(home)
     environment = os.environ | {"SAYSO_HOME": str(home.path)}
     needed = environment.pop(passphrase.VARIABLE, "") or uses_passphrase(home.path)
     secret = passphrase.current() if needed else ""
@@ -92,7 +93,7 @@ def start(home: Home) -> bool:
 
 def stop(home: Home) -> bool:
     """Stop the daemon, by force if it has to be. False if none was running."""
-    if (process := home.holder()) is None:
+    if not (process := home.holder()):
         return False
     for number in (signal.SIGTERM, signal.SIGKILL):
         with contextlib.suppress(ProcessLookupError):

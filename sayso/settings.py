@@ -18,7 +18,7 @@ from orchestrator.models.settings import ModelSettings
 from orchestrator.tools.shell import SandboxSettings
 from orchestrator.turns.bounds import TurnLimits
 from wire.problem import Problem
-from wire.settings import Section
+from wire.settings import Place, Section
 
 
 class Roles(Section, frozen=True):
@@ -30,7 +30,7 @@ class BusSettings(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
-    workspace: str = Field(default="workspace", min_length=1, pattern=r"^[^\x00]*$")
+    workspace: Place = "workspace"
     timezone: str | None = None
     model: ModelSettings = ModelSettings()
     telegram: TelegramSettings = TelegramSettings()

@@ -18,8 +18,9 @@ async def test_an_unknown_command_is_named_but_a_path_is_a_message(telegram):
     await telegram.says("/stpo")
     await telegram.sees("There is no /stpo")
 
-    await telegram.says("/etc/hosts is odd")
-    await telegram.sees("You said: /etc/hosts is odd")
+    for text in ("/etc/hosts is odd", "/tmp is full", "!!! urgent"):
+        await telegram.says(text)
+        await telegram.sees(f"You said: {text}")
 
 
 async def test_status_does_not_wait_behind_a_turn(operator, model):

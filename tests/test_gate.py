@@ -9,18 +9,20 @@ import sayso
 from orchestrator.gate.effects import Read, Run, Write
 from orchestrator.gate.policy import Circumstances, judge
 from runner import files
-from sayso.authority import policy_for
+from sayso.authority import own_places, policy_for
 from sayso.home import Home
 from sayso.settings import Settings
+from wire.problem import Problem
 
 CODE = Path(sayso.__file__).resolve()
 
 
-def ruling(tmp_path, effect, now=None, **settings):
+def ruling(tmp_path, effect, no_sandbox=None, **settings):
     role = {"fs_root": str(tmp_path)} | settings.pop("role", {})
     chosen = Settings.model_validate({"roles": {"default": role}, **settings})
-    policy = policy_for(Home(tmp_path / "home"), chosen, ["fs.read"])
-    return judge("fs.read", [effect], policy, now or Circumstances()).ruling
+    home = Home(tmp_path / "home")
+    now = Circumstances(own_places(home), no_sandbox)
+    return judge("fs.read", [effect], policy_for(home, chosen, ["fs.read"]), now).ruling
 
 
 @pytest.mark.parametrize(
@@ -46,6 +48,8 @@ def test_the_widest_role_still_cannot_reach_sayso_itself(tmp_path):
     for path in (CODE, Path("/proc/1/environ")):
         assert ruling(tmp_path, Read(path), role={"fs_root": "/"}) == "refuse"
     assert ruling(tmp_path, Write(CODE, ""), workspace=str(CODE.parents[2])) == "refuse"
+    with pytest.raises(Problem, match="The workspace cannot be"):
+        ruling(tmp_path, Read(CODE), workspace=str(CODE.parents[1] / "orchestrator/gate"))
 
 
 def test_asking_never_softens_a_refusal(tmp_path):
@@ -58,7 +62,7 @@ def test_asking_never_softens_a_refusal(tmp_path):
 def test_a_command_needs_a_sandbox_and_no_network(tmp_path):
     assert ruling(tmp_path, Run("ls", tmp_path, False)) == "allow"
     assert ruling(tmp_path, Run("ls", tmp_path, True)) == "refuse"
-    assert ruling(tmp_path, Run("ls", tmp_path, False), Circumstances("None works.")) == "refuse"
+    assert ruling(tmp_path, Run("ls", tmp_path, False), "None works.") == "refuse"
 
 
 def test_a_link_that_appears_after_the_check_leads_nowhere(tmp_path):

@@ -57,3 +57,5 @@ def test_guessing_locks_out_the_guesser_alone():
     assert not pairing.accepts("telegram", "guesser", code)
     assert not pairing.accepts("discord", "operator", code)
     assert pairing.accepts("telegram", "operator", code)
+    pairing.offer(Channel("telegram"))
+    assert pairing.accepts("telegram", "guesser", code)

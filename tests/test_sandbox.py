@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import secrets
+import shutil
 import signal
 
 import psutil
@@ -45,7 +46,7 @@ def workspace(tmp_path):
 def run(backend, workspace):
     def run(command, hidden=(), **limits):
         settings = SandboxSettings(**backend, **limits)
-        return settings.build(Walls(workspace, hidden), str(workspace)).run(command)
+        return settings.build(str(workspace)).run(command, Walls(workspace, hidden))
 
     return run
 
@@ -189,11 +190,17 @@ async def test_a_workspace_that_holds_the_home_keeps_it_out_of_reach(
     world, telegram, assistant, model, backend
 ):
     assistant.configure(workspace="~", sandbox=backend)
+    settings = (assistant.home / "sayso.toml").rename(assistant.user / "dotfile.toml")
+    (assistant.home / "sayso.toml").symlink_to(settings)
     await world.start(DOCKER_HOST=os.environ["DOCKER_HOST"])
-    key = (assistant.home / "key").read_text()
+    shutil.copytree(assistant.home, assistant.user / ".sayso-later")
+    key, before = (assistant.home / "key").read_text(), settings.read_text()
+    changes = "echo x > .sayso/key; echo x >> dotfile.toml; rm -f dotfile.toml"
     model.will(
         together(
-            call("shell_exec", command="ln -s .sayso/key link; cat link; echo x > .sayso/key; ls"),
+            call("shell_exec", command=f"ln -s .sayso/key link; cat link .s*/key; {changes}; ls"),
+            call("fs_read", path=".sayso-later/key"),
+            call("fs_write", path="dotfile.toml", content=""),
             call("fs_read", path="link"),
             call("fs_read", path=".sayso/key"),
             call("fs_write", path="documents/../.sayso/sayso.toml", content=""),
@@ -206,4 +213,4 @@ async def test_a_workspace_that_holds_the_home_keeps_it_out_of_reach(
     assert "documents" in model.results[0]
     assert all("Sayso's own" in result for result in model.results[1:])
     assert key.split()[1] not in model.context
-    assert (assistant.home / "key").read_text() == key
+    assert ((assistant.home / "key").read_text(), settings.read_text()) == (key, before)

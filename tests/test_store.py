@@ -65,13 +65,17 @@ async def test_verify_names_the_first_bad_event(assistant, tampering, verdict):
     assert verified.err.startswith(verdict)
 
 
-async def test_a_cut_tail_still_shows_after_the_daemon_has_written_on(assistant):
+@pytest.mark.parametrize("running", [False, True])
+async def test_a_cut_tail_still_shows_after_the_daemon_has_written_on(assistant, running):
     fill(assistant)
     assert (await assistant.cli("audit", "verify")).out == "The log is whole: 10 events.\n"
+    if running:
+        await assistant.start()
     with assistant.database() as db:
         db.rows("DELETE FROM events WHERE id > 7")
 
-    await assistant.start()
+    if not running:
+        await assistant.start()
     await assistant.cli("ask", "Hello")
     verified = await assistant.cli("audit", "verify")
     assert (verified.code, verified.err[:18]) == (1, "Event 8 is missing")
@@ -145,12 +149,19 @@ async def test_a_first_start_takes_the_passphrase_from_the_environment(assistant
     assert (await assistant.cli("audit", "verify")).code == 0
 
 
-async def test_a_lost_key_is_never_replaced(assistant):
+@pytest.mark.parametrize("name", ["key", "store.db"])
+async def test_a_lost_key_or_store_is_never_replaced(assistant, name):
     fill(assistant)
-    (assistant.home / "key").unlink()
+    (assistant.home / name).unlink()
 
-    assert "key is missing" in (await assistant.cli("run")).err
-    assert not (assistant.home / "key").exists()
+    assert f"{name} is missing" in (await assistant.cli("run")).err
+    assert not (assistant.home / name).exists()
+
+
+async def test_a_passphrase_that_protects_nothing_is_pointed_out(assistant):
+    fill(assistant)
+
+    assert "no passphrase protects it" in (await assistant.cli("start", SAYSO_PASSPHRASE="x")).err
 
 
 def test_migrations_apply_whole_and_a_newer_store_is_refused(assistant, tmp_path):

@@ -51,6 +51,24 @@ async def test_ask_leaves_a_card_pending_and_the_chat_answers_it(assistant, mode
     assert (documents / "new.md").exists()
 
 
+async def test_any_card_can_be_answered_by_number_and_none_by_accident(assistant, model, documents):
+    model.will(*(call("fs_write", path=f"~/documents/{name}", content="x") for name in "ab"))
+    async with Terminal(assistant) as terminal:
+        for number in "12":
+            terminal.types("Write one")
+            await terminal.shows(f"Card {number}: [y] Approve")
+        terminal.types("Hello")
+        await terminal.shows("Card 1 is waiting")
+        terminal.types("yes")
+        await terminal.shows("You said: yes")
+
+        terminal.types("y1")
+        await terminal.shows("ran fs.write")
+        terminal.types("n2")
+        await terminal.shows("you denied fs.write")
+    assert [path.name for path in documents.iterdir()] == ["a"]
+
+
 async def test_an_answer_waits_for_a_terminal_that_has_gone(assistant, model):
     held = Held(say("Kept for you."))
     model.will(held)

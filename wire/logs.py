@@ -6,10 +6,11 @@ import traceback
 from collections.abc import Iterable
 
 _OURS = ("adapters", "orchestrator", "runner", "sayso", "wire")
+_SHORTEST_SECRET = 6  # Masking less would spoil ordinary words, and give the secret away.
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+    for secret in sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True):
         text = text.replace(secret, "[secret]")
     return text
 

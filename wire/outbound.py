@@ -49,7 +49,7 @@ class SendMessage(Event, frozen=True):
     buttons: list[Button] = Field(default_factory=list)
     part: int = 0
     continued: bool = False
-    """The text was too long for one order, and goes on in the next."""
+    """Another order follows at once: the rest of a long text, or the next of several cards."""
 
     @property
     def pauses(self) -> bool:

@@ -1,5 +1,6 @@
 """What every feature's settings model is built from."""
 
+import os
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -40,3 +41,15 @@ def _url(*schemes: str) -> AfterValidator:
 
 HttpUrl = Annotated[str, _url("https", "http")]
 SocketUrl = Annotated[str, _url("wss", "ws")]
+
+
+def _place(path: str) -> str:
+    expanded = os.path.expandvars(path)
+    if not expanded or "\0" in expanded:
+        raise ValueError("it must be a path, such as ~/notes")
+    if expanded.startswith("$") or os.path.expanduser(expanded).startswith("~"):
+        raise ValueError("it begins with a variable or a user that does not exist")
+    return expanded
+
+
+Place = Annotated[str, AfterValidator(_place)]

@@ -16,7 +16,7 @@ def render(part: Part) -> str:
 
 def _block(block: Block) -> str:
     if block.style == "markdown":
-        return block.text
+        return re.sub(r"(?m)^-# ", r"\\-# ", block.text)  # Small print is for receipts.
     if block.style == "code":  # Nothing escapes in a fence, so a zero-width space parts backticks.
         return "```\n" + re.sub(r"`(?=`)", "`\u200b", block.text) + "\n```"
     text = _LINE_START.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", block.text))

@@ -89,8 +89,10 @@ class Telegram:
         while True:
             try:
                 return await call()
-            except error.InvalidToken:
-                raise Problem(_BAD_TOKEN) from None
+            except error.InvalidToken as refusal:  # The library takes a 404 for one too.
+                if "Unauthorized" in refusal.message:
+                    raise Problem(_BAD_TOKEN) from None
+                raise Problem(f"{_BAD_TOKEN} Or {self._url} is the wrong api_url.") from None
             except error.TelegramError as fault:
                 down = f"Telegram does not answer at {self._url}. Trying again."
                 await self._link.report(_CONFLICT if isinstance(fault, error.Conflict) else down)

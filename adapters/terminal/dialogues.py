@@ -1,5 +1,7 @@
 """The two ways to talk in a terminal: a chat, and a single question."""
 
+import itertools
+import string
 import sys
 from collections.abc import Callable
 
@@ -20,11 +22,13 @@ def chosen(card: SendMessage, line: str) -> Button | None:
 
 
 class Chat:
-    """A line answers the card that was shown last, if it can. Any other line is a message."""
+    """`y` answers a card that is the last thing shown, and `y2` card 2. The rest are messages."""
 
     def __init__(self, login: Callable[[], Login | None]) -> None:
         self.session = Session(login, self._display, adopt=True)
-        self._card: SendMessage | None = None
+        self._numbers = itertools.count(1)
+        self._cards: dict[str, SendMessage] = {}
+        self._last = ""
         self._live = sys.stdin.isatty()
 
     async def talk(self) -> int:
@@ -34,8 +38,10 @@ class Chat:
         while (line := await keyboard.line()) is not None:
             if not line:
                 continue
-            if self._card and (button := chosen(self._card, line)):
-                self._card = None
+            word = line.rstrip(string.digits)
+            number = line.removeprefix(word) or self._last
+            if number in self._cards and (button := chosen(self._cards[number], word)):
+                del self._cards[number]
                 if notice := await self.session.press(button):
                     print(notice)
                     continue
@@ -47,13 +53,17 @@ class Chat:
 
     def _display(self, order: SendMessage | EditMessage) -> None:
         if isinstance(order, EditMessage):
-            if self._card and self._card.id == order.message:
-                self._card = None
+            self._cards = {n: card for n, card in self._cards.items() if card.id != order.message}
             show([plain(f"({order.footer})")], sys.stdout)
             return
-        card = order.purpose == "card"
-        self._card = order if card else None if order.purpose == "answer" else self._card
-        show([*order.blocks, plain(_CHOICES if card else "")], sys.stdout)
+        if order.purpose == "card" and order.buttons:
+            self._last = str(next(self._numbers))
+            self._cards[self._last] = order
+            hints = [f"Card {self._last}: {_CHOICES}"]
+        else:
+            self._last = ""
+            hints = [f"Card {n} is waiting: [y{n}] Approve  [n{n}] Deny" for n in self._cards]
+        show([*order.blocks, plain("\n".join(hints))], sys.stdout)
 
 
 class Question:
@@ -69,7 +79,7 @@ class Question:
         while (pause := await self.session.pauses.get()).purpose == "card":
             if (button := await self.choose(pause)) is None:
                 print(
-                    "It is still waiting. To answer, run `sayso` and send /pending.",
+                    "It is still waiting. To answer, run `sayso chat` and send /pending.",
                     file=sys.stderr,
                 )
                 return CARD_PENDING

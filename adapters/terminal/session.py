@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import secrets
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from adapters.link import Link
 from wire.bus import Bus, Login
 from wire.codec import Malformed, decode_any, well_formed
-from wire.inbound import Ack, ButtonPressed, Hello, Inbound, MessageReceived
+from wire.inbound import Ack, ButtonPressed, Hello, Inbound, Limits, MessageReceived
 from wire.outbound import Button, Delivery, EditMessage, Outbound, SendMessage
 from wire.problem import Problem
 from wire.subjects import TERMINAL
@@ -90,7 +91,7 @@ class Session:
                 for client in (self._client, "") if self._adopt else (self._client,):
                     await bus.serve(bus.subjects.outbound(TERMINAL, client), self._receive)
                 link = Link(bus)
-                await link.greet(Hello(client=self._client))
+                await link.greet(Hello(client=self._client, limits=Limits(typing_seconds=5)))
             self._link = link
             yield bus
         finally:
@@ -103,6 +104,8 @@ class Session:
         except Malformed as fault:
             return Delivery(outcome="never", reason=f"The terminal cannot read it: {fault}.")
         if not isinstance(order, SendMessage | EditMessage):
+            if sys.stderr.isatty():
+                print("…", end="\r", file=sys.stderr, flush=True)  # The next line covers it.
             return None
         if order.id not in self._shown:
             self._display(order)

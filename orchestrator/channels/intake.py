@@ -103,6 +103,7 @@ class Intake:
         if self.roster.operator(channel) is not None:
             return self.roster.introduce(channel)
         if not self.pairing.accepts(channel, attempt.sender, attempt.code):
+            log.info("%s: a wrong or expired code came. See `sayso pair`.", channel.capitalize())
             return self._refuse(channel, "That is not the pairing code.", sender=attempt.sender)
         route = Route(channel, attempt.chat)
         with self.store.db.transaction():

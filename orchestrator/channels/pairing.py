@@ -34,6 +34,7 @@ class Pairing:
         if (code := self._live(channel.name)) is None:
             text = "".join(secrets.choice(_SYMBOLS) for _ in range(_LENGTH))
             code = self._codes[channel.name] = _Code(text, self._now() + LIFETIME)
+        code.misses.clear()  # Only the operator's own machine gets here.
         link = channel.hello.pairing_link
         return (
             f"{channel.title} pairing code: {code.text}\n"

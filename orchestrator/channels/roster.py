@@ -10,6 +10,7 @@ from orchestrator.store.store import Store
 from wire.inbound import Ack, Hello
 
 log = logging.getLogger(__name__)
+_UNSET = "DELETE FROM operators WHERE channel = ? AND source = 'settings'"
 
 
 @dataclass
@@ -35,14 +36,16 @@ class Roster:
             for name, user in operators.items():
                 if user is not None and user != self.operator(name):
                     self.appoint(name, user, "settings")
+                elif user is None and self._db.change(_UNSET, name):
+                    store.log.append("operator.removed", channel=name)
 
     def operator(self, channel: str) -> str | None:
         user: str | None = self._db.value("SELECT user FROM operators WHERE channel = ?", channel)
         return user
 
     def appoint(self, channel: str, user: str, by: str) -> None:
-        row = channel, user, time.time()
-        self._db.change("INSERT OR REPLACE INTO operators VALUES (?, ?, ?, NULL)", *row)
+        row = channel, user, by, time.time()
+        self._db.change("INSERT OR REPLACE INTO operators VALUES (?, ?, ?, ?, NULL)", *row)
         self._store.log.append("operator.appointed", channel=channel, user=user, by=by)
 
     def introduce(self, channel: str) -> Ack:

@@ -1,5 +1,6 @@
 """What `/commands` and buttons do. Each runs inside the transaction that stores its cause."""
 
+import difflib
 import re
 from collections.abc import Callable
 from functools import partial
@@ -43,8 +44,12 @@ class ChatControl:
         }
 
     def command_for(self, text: str) -> Callable[[Caller], None] | None:
-        found = _COMMAND.fullmatch(text)
-        return partial(self._run, found[1].lower(), found[2] or "") if found else None
+        if not (found := _COMMAND.fullmatch(text)):
+            return None
+        name, argument = found[1].lower(), found[2] or ""
+        if argument and not difflib.get_close_matches(name, [*self._commands, "start"]):
+            return None  # Such as "/tmp is full".
+        return partial(self._run, name, argument)
 
     def _run(self, name: str, argument: str, caller: Caller) -> None:
         name = "help" if name == "start" else name
@@ -77,7 +82,7 @@ class ChatControl:
         self._approvals.expire()
         waiting = self._approvals.pending()
         for approval in waiting:
-            self._approvals.show(approval.id, caller.route)
+            self._approvals.show(approval.id, caller.route, more=approval is not waiting[-1])
         return None if waiting else Report.saying("Nothing is waiting for you.")
 
     def _trace(self, argument: str, caller: Caller) -> Report:

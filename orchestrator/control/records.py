@@ -27,7 +27,7 @@ class Records:
 
     def _set_secret(self, request: SetSecret) -> Report:
         self.store.secrets.set(request.name, request.value)
-        return Report.saying(f"Stored {request.name}. Sayso reads it when it next starts.")
+        return Report.saying(f"Stored {request.name.upper()}. Sayso reads it when it next starts.")
 
     def _list_secrets(self, request: ListSecrets) -> Report:
         return Report.saying("\n".join(self.store.secrets.all()) or "No secrets are stored.")

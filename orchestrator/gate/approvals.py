@@ -54,10 +54,11 @@ class Approvals:
             self.show(number, route)
         return number
 
-    def show(self, number: int, route: Route) -> None:
+    def show(self, number: int, route: Route, *, more: bool = False) -> None:
         """Send a copy of the card, with buttons of its own."""
         actions = [Action("Approve", APPROVE, number), Action("Deny", DENY, number)]
-        self._store.outbox.post(route, self.scope(number), "card", self._card(number), actions)
+        scope, card = self.scope(number), self._card(number)
+        self._store.outbox.post(route, scope, "card", card, actions, more=more)
 
     def decide(self, number: int, decision: Decision, channel: str | None = None) -> bool:
         """The first decision stands, and past the deadline it is expiry. Say if this one did."""

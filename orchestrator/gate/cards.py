@@ -56,7 +56,7 @@ def _diff(before: bytes, after: str) -> list[Block]:
     lines = list(difflib.unified_diff(_lines(old), _lines(after), n=2))[2:]
     if not lines:
         return [plain("The text stays the same." if old else "It will be empty.")]
-    ended = (line if line.endswith("\n") else line + "\n" for line in lines)
+    ended = (line if line.endswith("\n") else line + "\n\\ No line end\n" for line in lines)
     return [code(visible("".join(ended).replace("\r\n", "␍\n").removesuffix("\n")))]
 
 

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
-
 from orchestrator.gate.effects import Effect, Read, Run, Write
-from wire.settings import Section
+from wire.settings import Place, Section
 
 
 class RoleSettings(Section, frozen=True):
-    fs_root: str = Field(default="~", min_length=1)
+    fs_root: Place = "~"
     ask: tuple[str, ...] = ()
 
 
@@ -24,12 +22,12 @@ class Policy:
     workspace: Path
     fs_root: Path
     ask: frozenset[str]
-    own: tuple[Path, ...]
-    """The folders of Sayso's settings, keys, store and code."""
 
 
 @dataclass(frozen=True)
 class Circumstances:
+    own: tuple[Path, ...]
+    """Where Sayso's settings, keys, store and code are."""
     no_sandbox: str | None = None
     """Why no command can run."""
     may_have_run: bool = False
@@ -59,7 +57,7 @@ def _judge(effect: Effect, policy: Policy, now: Circumstances) -> Verdict:
         case Run():
             return Verdict("refuse", now.no_sandbox) if now.no_sandbox else Verdict("allow")
         case Read(path) | Write(path):
-            if _is_own(path, policy):
+            if _is_own(path, policy, now):
                 return Verdict("refuse", "That is Sayso's own settings, keys, store or code.")
             if path.parts[1:2] in (("proc",), ("sys",), ("dev",)):
                 return Verdict("refuse", "That is part of the running system, not a file.")
@@ -70,13 +68,13 @@ def _judge(effect: Effect, policy: Policy, now: Circumstances) -> Verdict:
             return Verdict("refuse", f"That is outside the role's fs_root, {policy.fs_root}.")
 
 
-def _is_own(path: Path, policy: Policy) -> bool:
+def _is_own(path: Path, policy: Policy, now: Circumstances) -> bool:
     """A workspace inside one of Sayso's folders is open. A folder inside the workspace is not."""
     in_workspace = path.is_relative_to(policy.workspace)
     return any(
         _folded(path).is_relative_to(_folded(own))
         and not (in_workspace and own in policy.workspace.parents)
-        for own in policy.own
+        for own in now.own
     )
 
 

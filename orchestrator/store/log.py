@@ -55,11 +55,16 @@ class Log(TraceSink):
         self._db = db
         self._key: bytes = db.value("SELECT value FROM meta WHERE name = 'chain_key'")
         self._head = db.path.with_name(HEAD)
+        self._committed = 0
 
     def append(
         self, kind: str, scope: Scope = NOWHERE, content: str | None = None, /, **facts: object
     ) -> int:
         last, previous = self._last()
+        if last < self._committed and kind != BROKEN:
+            self.append(BROKEN, fault=_cut_back(last, self._committed))
+            self._committed = 0
+            last, previous = self._last()
         digest = None if content is None else self.digest(content)
         place = scope.cause, scope.conversation, scope.turn, scope.role
         row = last + 1, time.time(), kind, *place, orjson.dumps(facts).decode(), digest
@@ -85,15 +90,17 @@ class Log(TraceSink):
     def link(self, previous: str, row: Row) -> str:
         return self._sign(b"event", orjson.dumps([previous, *row]))
 
-    def write_head(self) -> None:
+    def write_head(self, *, sync: bool = False) -> None:
         """Note the newest event outside the database. This may lag it, and never leads."""
         last, mac = self._last()
-        claim = f"{last:020} {mac}"
+        self._committed, claim = last, f"{last:020} {mac}"
         # One fixed-size write in place: it needs no free space, and cannot be torn.
         with contextlib.suppress(OSError):
             file = os.open(self._head, os.O_WRONLY | os.O_CREAT, 0o600)
             try:
                 os.write(file, f"{claim} {self._sign(b'head', claim.encode())}\n".encode())
+                if sync:
+                    os.fsync(file)
             finally:
                 os.close(file)
 
@@ -110,7 +117,7 @@ class Log(TraceSink):
             return f"The head file was removed or changed: events after {last} may be missing."
         number, mac = claim.split()
         if (recorded := int(number)) > last:
-            return f"Event {last + 1} is missing: the log was cut back from event {recorded}."
+            return _cut_back(last, recorded)
         if recorded and self._db.value("SELECT mac FROM events WHERE id = ?", recorded) != mac:
             return f"Event {recorded} is not the one that the head file records."
         return None
@@ -128,3 +135,7 @@ class Log(TraceSink):
             Record(event, at, kind, Scope(conversation, turn, role, cause), orjson.loads(facts))
             for event, at, kind, cause, conversation, turn, role, facts, _ in rows
         ]
+
+
+def _cut_back(last: int, recorded: int) -> str:
+    return f"Event {last + 1} is missing: the log was cut back from event {recorded}."

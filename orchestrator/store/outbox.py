@@ -45,6 +45,8 @@ class Outbox:
         purpose: Purpose,
         blocks: Sequence[Block],
         actions: Sequence[Action] = (),
+        *,
+        more: bool = False,
     ) -> None:
         """Queue a message of any length. Each button gets a token of its own."""
         *opening, closing = _batches(blocks)
@@ -52,7 +54,8 @@ class Outbox:
         for batch in opening:
             self._queue(route, scope, order(id=_token(), blocks=batch, continued=True))
         buttons = [Button(label=action.label, token=_token()) for action in actions]
-        number = self._queue(route, scope, order(id=_token(), blocks=closing, buttons=buttons))
+        last = order(id=_token(), blocks=closing, buttons=buttons, continued=more)
+        number = self._queue(route, scope, last)
         for button, action in zip(buttons, actions, strict=True):
             row = button.token, number, action.name, action.target
             self._db.change("INSERT INTO buttons VALUES (?, ?, ?, ?)", *row)

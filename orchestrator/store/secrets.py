@@ -18,6 +18,7 @@ class Secrets:
     def set(self, name: str, value: str) -> None:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
             raise Problem("A secret's name has only letters, digits and _, like OPENAI_API_KEY.")
+        name = name.upper()
         if not value.strip():
             raise Problem(f"The value for {name} is empty, so nothing was stored.")
         with self._db.transaction():
@@ -26,6 +27,6 @@ class Secrets:
 
     def delete(self, name: str) -> None:
         with self._db.transaction():
-            if not self._db.change("DELETE FROM secrets WHERE name = ?", name):
+            if not self._db.change("DELETE FROM secrets WHERE name = ?", name.upper()):
                 raise Problem(f"No secret is called {name}. `sayso secret list` names them.")
             self._log.append("secret.deleted", name=name)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from orchestrator.store import keys
 from orchestrator.store.database import Database
-from orchestrator.store.log import BROKEN, Log
+from orchestrator.store.log import BROKEN, HEAD, Log
 from orchestrator.store.migrate import migrate
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.secrets import Secrets
+from wire.problem import Problem
 
 
 class Store:
@@ -22,7 +23,7 @@ class Store:
         if fault := self.log.head_fault():
             with db.transaction():
                 self.log.append(BROKEN, fault=fault)
-        self.log.write_head()
+        self.log.write_head(sync=True)
 
     @classmethod
     def open(cls, home: Path, passphrase: Callable[[], str], *, protect: bool = False) -> "Store":
@@ -30,7 +31,13 @@ class Store:
 
         The caller holds the home's lock.
         """
-        if not (home / keys.STORE).exists() and not (home / keys.KEY).exists():
+        path = home / keys.STORE
+        if (home / HEAD).exists() and not (path.exists() and path.stat().st_size):
+            raise Problem(
+                f"The store {path} is missing or empty. Put it back, or restore a backup. "
+                f"To begin again with nothing, delete {home / HEAD}."
+            )
+        if not path.exists() and not (home / keys.KEY).exists():
             keys.create_key(home / keys.KEY, passphrase() if protect else None)
         return cls(keys.unlock(home, passphrase))
 

@@ -22,10 +22,10 @@ class SandboxSettings(Section, frozen=True):
     memory_mb: int = Field(default=2048, ge=32)
     processes: int = Field(default=256, ge=16)
 
-    def build(self, walls: Walls, owner: str) -> Sandbox:
+    def build(self, owner: str) -> Sandbox:
         limits = Limits(self.seconds, self.memory_mb, self.processes)
-        docker = Docker(walls, limits, self.image, owner, pull=self.pull)
-        both: list[Backend] = [docker, Bubblewrap(walls, limits)]
+        docker = Docker(limits, self.image, owner, pull=self.pull)
+        both: list[Backend] = [docker, Bubblewrap(limits)]
         return Sandbox([backend for backend in both if self.backend in ("auto", backend.name)])
 
 
@@ -44,7 +44,7 @@ class RunCommand(Tool, frozen=True):
 
     async def run(self, bench: Workbench, effects: Sequence[Effect]) -> str:
         try:
-            finished = await bench.sandbox.run(self.command)
+            finished = await bench.sandbox.run(self.command, Walls(bench.workspace, bench.own()))
         except Unavailable as reason:
             raise ToolFailed(f"The command did not run. {reason}") from None
         output = finished.output.rstrip()

@@ -1,7 +1,7 @@
 """How a tool is declared, and how the set of them is looked up."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
@@ -21,6 +21,8 @@ class ToolFailed(Exception):
 class Workbench:
     workspace: Path
     sandbox: Sandbox
+    own: Callable[[], tuple[Path, ...]]
+    """Where Sayso's settings, keys, store and code are at this moment."""
 
 
 class Tool(BaseModel, frozen=True, extra="forbid"):

@@ -93,7 +93,7 @@ class GatedRunner(ToolRunner):
     async def _judge(self, tool: Tool, effects: Sequence[Effect], stored: StoredCall) -> Verdict:
         runs = any(isinstance(effect, Run) for effect in effects)
         no_sandbox = await self._bench.sandbox.problem() if runs else None
-        now = Circumstances(no_sandbox, self._calls.may_have_run(stored))
+        now = Circumstances(self._bench.own(), no_sandbox, self._calls.may_have_run(stored))
         return judge(tool.name, effects, self._policy, now)
 
     def _wait(

@@ -1,6 +1,7 @@
 """The loop: settle the calls, ask the model, repeat. Each step starts from what is stored."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from functools import partial
@@ -59,7 +60,7 @@ class Loop(AgentLoop):
     def _take_up(self, turn: Turn) -> bool:
         """Put the turn's message in history, if it is new. Say whether it is a `!command`."""
         facts, text = self.store.log.record(turn.cause).facts, self.store.log.content(turn.cause)
-        command = facts["typed"] and text.startswith("!") and text.lstrip("!").strip()
+        command = facts["typed"] and re.match(r"!\s*[^\s!?]", text)
         with self.store.db.transaction():
             self.turns.set_state(turn.id, "running")
             self.calls.move_on(turn.conversation, turn.id)

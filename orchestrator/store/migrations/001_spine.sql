@@ -24,6 +24,7 @@ CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
 CREATE TABLE operators (
     channel TEXT PRIMARY KEY,
     user TEXT NOT NULL,
+    source TEXT NOT NULL,  -- pairing, settings
     paired_at REAL NOT NULL,
     chat TEXT
 ) STRICT;
