@@ -47,7 +47,8 @@ def test_a_path_is_judged_by_where_it_leads(tmp_path, path, expected):
 def test_the_widest_role_still_cannot_reach_sayso_itself(tmp_path):
     for path in (CODE, Path("/proc/1/environ")):
         assert ruling(tmp_path, Read(path), role={"fs_root": "/"}) == "refuse"
-    assert ruling(tmp_path, Write(CODE, ""), workspace=str(CODE.parents[2])) == "refuse"
+    if (above := CODE.parents[2]) != Path("/"):
+        assert ruling(tmp_path, Write(CODE, ""), workspace=str(above)) == "refuse"
     with pytest.raises(Problem, match="The workspace cannot be"):
         ruling(tmp_path, Read(CODE), workspace=str(CODE.parents[1] / "orchestrator/gate"))
 
