@@ -6,6 +6,7 @@ import re
 import time
 from collections import deque
 
+from wire import crash
 from wire.bus import Bus, Unreachable
 from wire.inbound import (
     Ack,
@@ -24,7 +25,8 @@ _EACH_STRANGER = 5
 
 
 class Link:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: Bus, pulse_seconds: float = 30) -> None:
+        self.pulse_seconds = pulse_seconds
         self._bus = bus
         self._subject = bus.subjects.inbound(bus.login.user)
         self._strangers: deque[tuple[float, str]] = deque()
@@ -46,7 +48,8 @@ class Link:
         pause = 0.02
         while True:
             with contextlib.suppress(Unreachable):
-                answer = await self._bus.request(self._subject, event, Ack, timeout=2)
+                with crash.around(f"adapter.{event.kind}"):
+                    answer = await self._bus.request(self._subject, event, Ack, timeout=2)
                 if answer.operator is not None:
                     self.operator, self.paired_at = answer.operator, answer.paired_at
                 if answer.outcome != "later":
@@ -65,15 +68,24 @@ class Link:
                 place = message.model_dump(include={"id", "chat", "sender"})
                 await self.submit(PairingAttempted(**place, code=code[1]))
 
+    def heeds(self, sender: str) -> bool:
+        """Whether to spend anything on this person's tap."""
+        return sender == self.operator or self._hears(sender)
+
     async def press(self, press: ButtonPressed) -> str:
         """Pass on a tap, and return a line for whoever made it."""
-        if press.sender != self.operator and not self._hears(press.sender):
-            return ""
         return (await self.submit(press)).notice
 
     async def report(self, problem: str = "") -> None:
         with contextlib.suppress(Unreachable):
             await self._bus.request(self._subject, HealthReported(problem=problem), Ack, timeout=1)
+
+    async def wait_out(self, problem: str, seconds: float) -> None:
+        """Pause, and keep saying why."""
+        while seconds > 0:
+            await self.report(problem)
+            await asyncio.sleep(min(seconds, self.pulse_seconds))
+            seconds -= self.pulse_seconds
 
     def _hears(self, stranger: str) -> bool:
         now, recent = time.monotonic(), self._strangers

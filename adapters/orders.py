@@ -6,6 +6,7 @@ import logging
 from typing import Protocol
 
 from adapters.splitting import Part, split
+from wire import crash
 from wire.codec import Malformed, decode_any
 from wire.outbound import (
     MAX_FOOTER,
@@ -64,7 +65,7 @@ class Orders:
             if len(self._attempts) > _REMEMBERED:
                 del self._attempts[next(iter(self._attempts))]
         delivery = await self._attempts[key]
-        if delivery.outcome == "later":
+        if delivery.outcome != "delivered":
             self._attempts.pop(key, None)
         return delivery
 
@@ -72,15 +73,15 @@ class Orders:
         try:
             parts = self._split(order.blocks)
             if isinstance(order, EditMessage):
-                await self._platform.edit(
-                    order.chat, order.message, [*parts[-1], plain(order.footer)]
-                )
+                with crash.around("adapter.edit"):
+                    part = [*parts[-1], plain(order.footer)]
+                    await self._platform.edit(order.chat, order.message, part)
                 return Delivery()
             more = order.part + 1 < len(parts)
             part = parts[order.part if more else -1]
-            message = await self._platform.send(
-                order.chat, part, [] if more else order.buttons, key
-            )
+            buttons = [] if more else order.buttons
+            with crash.around(f"adapter.send.{'part' if more else order.purpose}"):
+                message = await self._platform.send(order.chat, part, buttons, key)
             return Delivery(message=message, more=more)
         except Exception as error:
             if delivery := self._platform.explain(error):

@@ -27,6 +27,8 @@ class Briefing(Event, frozen=True):
     login: Login
     token: str = Field(repr=False)
     settings: dict[str, Any]
+    pulse_seconds: float
+    """How often to report health. An adapter that falls silent is started again."""
 
 
 class Adapter(Platform, Protocol):
@@ -52,7 +54,7 @@ def _die_with_daemon() -> None:
 async def _serve(briefing: Briefing, build: Callable[[Briefing, Link], Adapter]) -> None:
     bus = Bus(briefing.login)
     await bus.connect()
-    link = Link(bus)
+    link = Link(bus, briefing.pulse_seconds)
     try:
         adapter = build(briefing, link)
         await bus.serve(bus.subjects.outbound(briefing.login.user), Orders(adapter).receive)

@@ -17,6 +17,7 @@ from orchestrator.control.chat import ChatControl
 from orchestrator.control.desk import Desk
 from orchestrator.control.records import Records
 from orchestrator.control.status import Status
+from orchestrator.control.watch import Watch
 from orchestrator.gate.approvals import Approvals
 from orchestrator.gate.policy import Policy
 from orchestrator.models.messages import Model
@@ -25,6 +26,7 @@ from orchestrator.store.store import Store
 from orchestrator.tools.fs import ReadFile, WriteFile
 from orchestrator.tools.shell import RunCommand
 from orchestrator.tools.tool import Registry, Tool, Workbench
+from orchestrator.turns import recovery
 from orchestrator.turns.adviser import Adviser
 from orchestrator.turns.calls import CallTable
 from orchestrator.turns.ending import Ending
@@ -34,6 +36,7 @@ from orchestrator.turns.loop import Loop
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from sayso.authority import own_places
+from sayso.children import LOOP
 from sayso.home import Home
 from sayso.settings import Settings, read_text
 from wire.bus import Bus
@@ -41,6 +44,7 @@ from wire.problem import Problem
 
 log = logging.getLogger(__name__)
 TOOLS: list[type[Tool]] = [ReadFile, WriteFile, RunCommand]
+_CRASHING = {"daemon": "Sayso keeps crashing, or being killed. See its log, and the system's."}
 
 
 class Orchestrator:
@@ -69,7 +73,7 @@ class Orchestrator:
         scheduler = Scheduler(store, TypingLoop(loop, bus, roster), ending, limits)
         approvals.on_decided = scheduler.resume
 
-        pairing, courier, desk = Pairing(), Courier(store, bus, operators), Desk()
+        pairing, courier, desk = Pairing(), Courier(store, bus, roster.channels), Desk()
         described = str(model) if isinstance(model, Problem) else model.name
         status = Status(store, roster, pairing, approvals, bench, described)
         status.register(desk)
@@ -81,7 +85,10 @@ class Orchestrator:
         )  # fmt: skip
         self._bus, self._desk, self._sandbox = bus, desk, sandbox
         self._approvals, self._courier, self._scheduler = approvals, courier, scheduler
-        self._tick = min(limits.card_seconds / 2, 10)
+        self.watch = Watch(store, roster, courier, limits.incident_seconds)
+        self._store, self._limits = store, limits
+        self._crashes = recovery.recover(store, ending)
+        self.watch.probes.append(lambda: _CRASHING if self._crashes >= LOOP else {})
 
     async def start(self) -> None:
         self._courier.start()
@@ -95,14 +102,23 @@ class Orchestrator:
 
     async def keep_time(self) -> None:
         """Look at stored deadlines often, since one long sleep would miss a change of clock."""
+        limits, awake = self._limits, 0.0
+        tick = min(limits.card_seconds / 2, limits.incident_seconds / 4, 10)
         while True:
             with contextlib.suppress(StoreFailed):
                 self._approvals.expire()
-            await asyncio.sleep(self._tick)
+                if self._crashes and awake > limits.incident_seconds:
+                    recovery.note_steady(self._store)
+                    self._crashes = 0
+            self.watch.tick(tick if awake else 0)
+            await asyncio.sleep(tick)
+            awake += tick
 
     async def close(self) -> None:
         await self._scheduler.close()
         await self._courier.close()
+        with contextlib.suppress(StoreFailed):
+            recovery.note_stop(self._store)
 
 
 def _charter(home: Home) -> str:

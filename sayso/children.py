@@ -6,13 +6,18 @@ import logging
 import os
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from adapters.process import GIVE_UP
+from orchestrator.turns.bounds import TurnLimits
+from wire import crash
 
 log = logging.getLogger(__name__)
 Process = asyncio.subprocess.Process
-_STEADY_SECONDS = 120
-_INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHON", "LC_", "SSL_CERT_")
+LOOP = 3
+"""Crashes in a row that make a crash loop."""
+_INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHON", "LC_", "SSL_CERT_", crash.VARIABLE)
+_CHECKS = 4
 
 
 async def spawn(
@@ -46,27 +51,50 @@ async def dismiss(process: Process) -> None:
         await process.wait()
 
 
-async def supervise(
-    name: str,
-    start: Callable[[], Awaitable[Process]],
-    longest_pause: float,
-    died: Callable[[int], None] = lambda crashes: None,
-    process: Process | None = None,
-) -> None:
-    """Restart the child each time that it dies, ever more slowly while that keeps happening."""
-    crashes = 0
-    while True:
-        began = time.monotonic()
-        process = process or await start()
-        try:
-            code = await process.wait()
-        finally:
-            await dismiss(process)
-        if code == GIVE_UP:
-            return
-        process = None
-        crashes = 1 if time.monotonic() - began > _STEADY_SECONDS else crashes + 1
-        pause = min(0.05 * 2 ** min(crashes, 20), longest_pause)
-        log.info("%s ended with code %d. Starting it again in %.1f s.", name, code, pause)
-        died(crashes)
-        await asyncio.sleep(pause)
+@dataclass
+class Child:
+    name: str
+    start: Callable[[], Awaitable[Process]]
+    responsive: Callable[[], Awaitable[bool]]
+    """Whether it has shown a sign of life since it was last asked."""
+    limits: TurnLimits
+    longest_pause: float
+    on_death: Callable[[], None] = lambda: None
+    process: Process | None = None
+    _crashes: int = 0
+    _began: float = 0
+
+    def troubles(self) -> dict[str, str]:
+        steady = self.process and time.monotonic() - self._began > self.limits.incident_seconds
+        looping = self._crashes >= LOOP and not steady
+        return {self.name: f"{self.name} keeps crashing. See Sayso's log."} if looping else {}
+
+    async def supervise(self) -> None:
+        """Restart it each time that it dies or hangs, ever more slowly while that goes on."""
+        while True:
+            self._began = time.monotonic()
+            self.process = process = self.process or await self.start()
+            try:
+                code = await self._outlive(process)
+            finally:
+                await dismiss(process)
+            if code == GIVE_UP:
+                return
+            steady = time.monotonic() - self._began > self.limits.incident_seconds
+            self.process, self._crashes = None, 1 if steady else self._crashes + 1
+            pause = min(0.05 * 2 ** min(self._crashes, 20), self.longest_pause)
+            log.info("%s ended with code %d. Starting it again in %.1f s.", self.name, code, pause)
+            self.on_death()
+            await asyncio.sleep(pause)
+
+    async def _outlive(self, process: Process) -> int:
+        """Silence is counted in checks, not by the clock, so a sleeping machine adds none."""
+        missed = 0
+        while missed < _CHECKS:
+            with contextlib.suppress(TimeoutError):
+                return await asyncio.wait_for(process.wait(), self.limits.silent_seconds / _CHECKS)
+            missed = 0 if await self.responsive() else missed + 1
+        log.info("%s has stopped responding.", self.name)
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        return await process.wait()

@@ -4,6 +4,7 @@ import argparse
 import io
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from sayso.home import Home
@@ -41,6 +42,12 @@ def parser() -> argparse.ArgumentParser:
     add(commands, "pair", "print the pairing code of each chat app that has no operator")
     trace = add(commands, "trace", "show a turn, step by step")
     trace.add_argument("turn", nargs="?", type=_number, help="by default, the latest")
+    add(commands, "incidents", "list what has gone wrong lately")
+    backup = add(commands, "backup", "write the store and the home's files to one encrypted file")
+    backup.add_argument("file", nargs="?", type=Path, help="by default, a dated name here")
+    restore = add(commands, "restore", "bring a backup back")
+    restore.add_argument("file", type=Path)
+    restore.add_argument("--replace", action="store_true", help="move this home's store aside")
     add(family("audit", "check the log"), "audit_verify", "check that the log is whole")
     secret = family("secret", "keep tokens and keys in the encrypted store")
     add(secret, "secret_set", "store a secret, typed or from standard input").add_argument("name")

@@ -93,6 +93,25 @@ def trace(home: Home, options: Namespace) -> int:
     return _consult(home, control.GetTrace(turn=options.turn))
 
 
+def incidents(home: Home, options: Namespace) -> int:
+    return _consult(home, control.ListIncidents())
+
+
+def backup(home: Home, options: Namespace) -> int:
+    from sayso import backups
+
+    _require_store(home)
+    backups.take(home, options.file)
+    return 0
+
+
+def restore(home: Home, options: Namespace) -> int:
+    from sayso import backups
+
+    backups.restore(home, options.file, replace=options.replace)
+    return 0
+
+
 def audit_verify(home: Home, options: Namespace) -> int:
     return _consult(home, control.VerifyLog(), patience=600)
 
@@ -125,6 +144,8 @@ def rekey(home: Home, options: Namespace) -> int:
         with store.db.transaction():
             store.log.append("store.rekeyed", passphrase=bool(new))
     print(f"The store has a new key, {'from your passphrase' if new else 'in its key file'}.")
+    for folder in sorted(home.path.glob("before-*")):
+        print(f"{folder} holds an older copy, under an older key. Delete it if you can.")
     return 0
 
 

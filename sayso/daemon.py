@@ -6,21 +6,21 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator, Mapping
-from functools import partial
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 
 from adapters.process import Briefing
 from adapters.terminal.session import OPERATOR
-from orchestrator.channels.roster import Roster
+from orchestrator.channels.roster import Channel
 from orchestrator.models.http import HttpModel
 from orchestrator.models.messages import Model
 from orchestrator.models.settings import PROVIDERS, ModelSettings, choose
 from orchestrator.store import keys
 from orchestrator.store.store import Store
+from orchestrator.turns.bounds import TurnLimits
 from sayso.assembly import TOOLS, Orchestrator
 from sayso.authority import policy_for
 from sayso.broker import Broker
-from sayso.children import Process, dismiss, spawn, supervise
+from sayso.children import Child, Process, dismiss, spawn
 from sayso.home import Home
 from sayso.passphrase import open_store, warn_if_unused
 from sayso.settings import Settings, load
@@ -32,8 +32,6 @@ from wire.subjects import CORE, TERMINAL
 
 log = logging.getLogger(__name__)
 TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "discord": "DISCORD_BOT_TOKEN"}
-# Discord resets a token that logs in a thousand times in a day: once in 87 seconds.
-_LONGEST_PAUSE = {"telegram": 30, "discord": 120}
 
 
 def run(home: Home, passphrase: str | None = None) -> None:
@@ -79,13 +77,20 @@ async def running(
         orchestrator = Orchestrator(home, settings, policy, store, bus, model, operators)
         await orchestrator.start()
 
-        jobs = [orchestrator.find_sandbox(), orchestrator.keep_time()]
-        jobs.append(supervise("nats-server", broker.start, 2, process=server))
+        limits = settings.limits
+        children = [Child("nats-server", broker.start, bus.responsive, limits, 2, process=server)]
         for name, token in tokens.items():
-            section = getattr(settings, name).model_dump()
-            briefing = Briefing(login=broker.login(name), token=token, settings=section)
-            jobs.append(_keep_adapter(name, briefing, orchestrator.roster))
-        stack.push_async_callback(_cancel, [asyncio.create_task(job) for job in jobs])
+            briefing = Briefing(
+                login=broker.login(name),
+                token=token,
+                settings=getattr(settings, name).model_dump(),
+                pulse_seconds=limits.silent_seconds / 4,
+            )
+            children.append(_adapter(orchestrator.roster.channels[name], briefing, bus, limits))
+        orchestrator.watch.probes += [child.troubles for child in children]
+        jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
+        jobs += [child.supervise for child in children]
+        stack.push_async_callback(_cancel, [asyncio.create_task(_persist(job)) for job in jobs])
         stack.push_async_callback(orchestrator.close)
 
         keys.write_private(home.login, encode(broker.login(TERMINAL)).decode())
@@ -96,19 +101,31 @@ async def running(
         yield
 
 
-async def _keep_adapter(name: str, briefing: Briefing, roster: Roster) -> None:
-    def died(crashes: int) -> None:
-        roster.channels[name].problem = "Its adapter has stopped, and is being started again."
+def _adapter(channel: Channel, briefing: Briefing, bus: Bus, limits: TurnLimits) -> Child:
+    async def start() -> Process:
+        process = await spawn([sys.executable, "-P", "-m", f"adapters.{channel.name}"])
+        assert process.stdin
+        process.stdin.write(encode(briefing) + b"\n")
+        return process
 
-    start = partial(_start_adapter, name, briefing)
-    await supervise(f"The {name} adapter", start, _LONGEST_PAUSE[name], died)
+    async def responsive() -> bool:
+        heard, channel.heard = channel.heard, False
+        return heard or not await bus.responsive()
+
+    def died() -> None:
+        channel.problem = "Its adapter has stopped, and is being started again."
+
+    return Child(f"The {channel.title} adapter", start, responsive, limits, 30, died)
 
 
-async def _start_adapter(name: str, briefing: Briefing) -> Process:
-    process = await spawn([sys.executable, "-P", "-m", f"adapters.{name}"])
-    assert process.stdin
-    process.stdin.write(encode(briefing) + b"\n")
-    return process
+async def _persist(job: Callable[[], Awaitable[None]]) -> None:
+    """A job that the daemon depends on must not end unnoticed."""
+    while True:
+        try:
+            return await job()
+        except Exception:
+            log.exception("%s failed, and will be tried again.", job.__qualname__)
+            await asyncio.sleep(5)
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

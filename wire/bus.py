@@ -67,6 +67,13 @@ class Bus:
             error_cb=failed,
         )
 
+    async def responsive(self) -> bool:
+        try:
+            await self._nats.flush(timeout=1)
+        except (errors.Error, OSError):
+            return False
+        return True
+
     async def close(self) -> None:
         """Leave, once the answers that are nearly ready have gone out."""
         if self._answering:

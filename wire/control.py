@@ -26,6 +26,10 @@ class VerifyLog(Event, frozen=True):
     kind: Literal["audit.verify"] = "audit.verify"
 
 
+class ListIncidents(Event, frozen=True):
+    kind: Literal["incident.list"] = "incident.list"
+
+
 class SetSecret(Event, frozen=True):
     kind: Literal["secret.set"] = "secret.set"
     name: str
@@ -42,7 +46,14 @@ class DeleteSecret(Event, frozen=True):
 
 
 Request = (
-    GetStatus | GetTrace | GetPairingCodes | VerifyLog | SetSecret | ListSecrets | DeleteSecret
+    GetStatus
+    | GetTrace
+    | GetPairingCodes
+    | VerifyLog
+    | ListIncidents
+    | SetSecret
+    | ListSecrets
+    | DeleteSecret
 )
 
 

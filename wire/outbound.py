@@ -90,3 +90,5 @@ class Delivery(Event, frozen=True):
     """Further parts remain."""
     reason: str = Field(default="", max_length=500)
     retry_after: float = Field(default=0, ge=0)
+    whole_chat: bool = False
+    """With `never`: the chat takes nothing, as when the bot is blocked."""

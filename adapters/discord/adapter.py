@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import math
+import time
 from datetime import UTC, datetime
 
 import aiohttp
@@ -11,6 +12,7 @@ import discord
 import yarl
 
 from adapters.discord import markup
+from adapters.discord.pacing import Backoff, login_pause
 from adapters.discord.settings import DiscordSettings
 from adapters.link import Link
 from adapters.process import Briefing
@@ -25,7 +27,8 @@ _BAD_TOKEN = (
     "DISCORD_BOT_TOKEN, and restart."
 )
 _NETWORK = (aiohttp.ClientError, OSError, discord.HTTPException, discord.RateLimited)
-_REPORT_SECONDS = 30
+_SPARING = "Sayso has logged in to Discord so often today that it waits, to keep the token."
+_CLOSED = (10003, 50007, 50278)  # The chat is gone, or takes no messages from us.
 
 
 class Discord(discord.Client):
@@ -35,6 +38,7 @@ class Discord(discord.Client):
         settings = DiscordSettings(**briefing.settings)
         discord.http.Route.BASE = settings.api_url
         discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.gateway_url)
+        vars(discord.client)["ExponentialBackoff"] = Backoff
         discord.VoiceClient.warn_nacl = False
         super().__init__(
             intents=discord.Intents(guilds=True, dm_messages=True),
@@ -51,6 +55,7 @@ class Discord(discord.Client):
         """Messages in order. None marks a new session, before which some may have been missed."""
         self._online = False
         self._logged_in = False
+        self._identify_at: float | None = None
 
     async def listen(self) -> None:
         await self._log_in()
@@ -70,11 +75,23 @@ class Discord(discord.Client):
             except discord.LoginFailure:
                 raise Problem(_BAD_TOKEN) from None
             except _NETWORK:
-                await self._link.report(self._down)
                 pause = min(2 * pause, 30)
-                await asyncio.sleep(pause)
+                await self._link.wait_out(self._down, pause)
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        """Discord counts our logins, so its count holds across our restarts and crashes."""
+        if self._identify_at is None:
+            pause = 5.0
+            with contextlib.suppress(discord.GatewayNotFound, *_NETWORK):
+                *_, limit = await self.http.get_bot_gateway()
+                pause = login_pause(limit["remaining"], limit["reset_after"] / 1000)
+            self._identify_at = time.monotonic() + pause
+            if not initial and pause < 5:  # One login in five seconds.
+                await asyncio.sleep(5)
+        await self._link.wait_out(_SPARING, self._identify_at - time.monotonic())
 
     async def _stay_connected(self) -> None:
+        await self.before_identify_hook(None, initial=True)  # The library allows it only a minute.
         try:
             await self.connect()
         except (discord.ConnectionClosed, discord.PrivilegedIntentsRequired) as closed:
@@ -88,6 +105,7 @@ class Discord(discord.Client):
         raise ConnectionError("the gateway connection has ended")
 
     async def on_connect(self) -> None:
+        self._identify_at = None
         self._arrivals.put_nowait(None)
         await self.on_resumed()
 
@@ -111,6 +129,8 @@ class Discord(discord.Client):
             token=str(tap.data.get("custom_id")),
             message=str(tap.message.id) if tap.message else "",
         )
+        if not self._link.heeds(press.sender):
+            return
         storing = asyncio.create_task(self._link.press(press))
         with contextlib.suppress(*_NETWORK):
             await tap.response.defer()  # Within three seconds, whatever the orchestrator is doing.
@@ -120,10 +140,11 @@ class Discord(discord.Client):
 
     async def _report(self) -> None:
         while True:
-            await asyncio.sleep(_REPORT_SECONDS)
+            await asyncio.sleep(self._link.pulse_seconds)
             # The library closes a gateway whose heartbeats go unanswered.
             alive = self._online and math.isfinite(self.latency)
-            await self._link.report("" if alive else self._down)
+            if self._identify_at is None or self._identify_at < time.monotonic():
+                await self._link.report("" if alive else self._down)
 
     async def _pass_on_arrivals(self) -> None:
         while True:
@@ -188,7 +209,8 @@ class Discord(discord.Client):
 
     def explain(self, error: Exception) -> Delivery | None:
         if isinstance(error, discord.HTTPException) and error.status in (400, 403, 404):
-            return Delivery(outcome="never", reason=f"Discord refused it, with code {error.code}.")
+            reason = f"Discord refused it, with code {error.code}."
+            return Delivery(outcome="never", reason=reason, whole_chat=error.code in _CLOSED)
         if isinstance(error, _NETWORK):
             reason = f"Discord did not take it ({type(error).__name__})."
             return Delivery(

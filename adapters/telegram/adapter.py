@@ -23,7 +23,6 @@ from wire.problem import Problem
 
 T = TypeVar("T")
 Json = dict[str, Any]
-POLL_SECONDS = 30
 _BAD_TOKEN = (
     "Telegram refused the token. Copy it from @BotFather into TELEGRAM_BOT_TOKEN, and restart."
 )
@@ -48,6 +47,7 @@ class Telegram:
         warnings.filterwarnings("ignore", module=r"(adapters\.)?telegram")
         self._url = TelegramSettings(**briefing.settings).api_url
         self._link = link
+        self._pulse = int(min(link.pulse_seconds, 50))
         http = HTTPXRequest(read_timeout=20, write_timeout=20, connect_timeout=10)
         self._bot = Bot(
             briefing.token,
@@ -68,7 +68,7 @@ class Telegram:
         query: Json = {"allowed_updates": ["message", "callback_query"], "timeout": 0}
 
         async def poll() -> list[Json]:
-            wait = POLL_SECONDS + 15
+            wait = self._pulse + 15
             updates: list[Json] = await self._bot.do_api_request(
                 "getUpdates", query, read_timeout=wait
             )
@@ -79,7 +79,7 @@ class Telegram:
             for update in updates:
                 with contextlib.suppress(KeyError, TypeError, ValueError):  # Not a shape we know.
                     await self._pass_on(update, me.id)
-            query["timeout"] = POLL_SECONDS
+            query["timeout"] = self._pulse
             if updates:  # This confirms them. Ids can restart lower, so it is not a maximum.
                 query["offset"] = updates[-1]["update_id"] + 1
             await self._link.report()
@@ -95,9 +95,9 @@ class Telegram:
                 raise Problem(f"{_BAD_TOKEN} Or {self._url} is the wrong api_url.") from None
             except error.TelegramError as fault:
                 down = f"Telegram does not answer at {self._url}. Trying again."
-                await self._link.report(_CONFLICT if isinstance(fault, error.Conflict) else down)
                 pause = min(2 * pause, 15)
-                await asyncio.sleep(max(pause, _retry_after(fault)))
+                problem = _CONFLICT if isinstance(fault, error.Conflict) else down
+                await self._link.wait_out(problem, max(pause, _retry_after(fault)))
 
     async def _pass_on(self, update: Json, bot: int) -> None:
         if tap := update.get("callback_query"):
@@ -107,6 +107,8 @@ class Telegram:
                 token=tap["data"],
                 message=str(tap.get("message", {}).get("message_id", "")),
             )
+            if not self._link.heeds(press.sender):
+                return
             storing = asyncio.create_task(self._link.press(press))
             answering = asyncio.create_task(self._answer_tap(tap["id"], storing))
             self._answering.add(answering)
@@ -157,7 +159,9 @@ class Telegram:
 
     def explain(self, fault: Exception) -> Delivery | None:
         if isinstance(fault, error.BadRequest | error.Forbidden | error.ChatMigrated):
-            return Delivery(outcome="never", reason=f"Telegram said: {fault.message[:200]}")
+            closed = isinstance(fault, error.Forbidden) or "chat not found" in fault.message.lower()
+            reason = f"Telegram said: {fault.message[:200]}"
+            return Delivery(outcome="never", reason=reason, whole_chat=closed)
         if isinstance(fault, error.TelegramError):
             reason = f"Telegram did not take it ({type(fault).__name__})."
             return Delivery(outcome="later", reason=reason, retry_after=_retry_after(fault))

@@ -2,28 +2,33 @@
 
 import asyncio
 import contextlib
-from collections.abc import Collection
+import logging
+from collections.abc import Mapping
 
+from orchestrator.channels.roster import Channel
 from orchestrator.store.database import RETRY_SECONDS, StoreFailed
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
 from wire.bus import Bus, NobodyThere, Unreachable
 from wire.codec import Malformed
 from wire.outbound import Delivery, EditMessage, SendMessage
+from wire.problem import Problem
 
+log = logging.getLogger(__name__)
 PATIENCE = 90
 """Seconds that an adapter has for one part, before it is asked again."""
 LONGEST_PAUSE = 30
 
 
 class Courier:
-    def __init__(self, store: Store, bus: Bus, channels: Collection[str]) -> None:
+    def __init__(self, store: Store, bus: Bus, channels: Mapping[str, Channel]) -> None:
         self._store = store
         self._bus = bus
         self._channels = channels
         self._lanes: dict[Route, asyncio.Task[None]] = {}
         self._waits: dict[Route, asyncio.Timeout] = {}
         self._sending: set[Route] = set()
+        self._closed = False
 
     def start(self) -> None:
         self._store.outbox.on_queued = self._open
@@ -31,14 +36,14 @@ class Courier:
             self._open(route)
 
     async def close(self) -> None:
-        self._channels = ()
+        self._closed = True
         lanes = list(self._lanes.values())
         for lane in lanes:
             lane.cancel()
         await asyncio.gather(*lanes, return_exceptions=True)
 
-    def rejoined(self, channel: str, client: str) -> None:
-        """An adapter has said hello. Try now, and expect no answer from its earlier self."""
+    def retry(self, channel: str, client: str | None = None) -> None:
+        """Try now. If `client` has just said hello, expect no answer from its earlier self."""
         for route, wait in self._waits.items():
             others = route in self._sending and route.client != client
             if route.channel == channel and not others and not wait.expired():
@@ -54,11 +59,14 @@ class Courier:
             except NobodyThere as error:
                 reason = str(error)
             except (Unreachable, Malformed) as error:
-                return Delivery(outcome="later", reason=str(error))
-        return Delivery(outcome="later", reason=reason)
+                reason = str(error)
+                break
+            except Problem as problem:
+                return Delivery(outcome="never", reason=str(problem))
+        return Delivery(outcome="later", reason=f"Sending waits, because {reason}.")
 
     def _open(self, route: Route) -> None:
-        if route not in self._lanes and route.channel in self._channels:
+        if route not in self._lanes and route.channel in self._channels and not self._closed:
             self._lanes[route] = asyncio.create_task(self._drain(route))
 
     async def _drain(self, route: Route) -> None:
@@ -70,6 +78,11 @@ class Courier:
                     await self._see_through(route, *waiting)
                 except StoreFailed:
                     await asyncio.sleep(RETRY_SECONDS)
+                except Exception as error:
+                    log.exception("Sending on %s met a fault in Sayso.", route.channel)
+                    fault = f"Sending met a fault in Sayso itself ({type(error).__name__})."
+                    self._channels[route.channel].delays[route.chat] = fault
+                    await asyncio.sleep(LONGEST_PAUSE)
         finally:
             del self._lanes[route]
 
@@ -79,7 +92,7 @@ class Courier:
         delivery = Delivery(outcome="later")
         if isinstance(order, EditMessage) and not order.message:
             delivery = Delivery()  # There is nothing to edit.
-        pause = 0.25
+        pause, delays = 0.25, self._channels[route.channel].delays
         while delivery.outcome == "later":
             with contextlib.suppress(TimeoutError):
                 try:
@@ -89,8 +102,10 @@ class Courier:
                         self._sending.remove(route)
                         if delivery.outcome == "later":
                             pause = min(2 * pause, LONGEST_PAUSE)
-                            await asyncio.sleep(delivery.retry_after or pause)
+                            delays[route.chat] = delivery.reason
+                            await asyncio.sleep(min(delivery.retry_after, 3600) or pause)
                 finally:
                     self._sending.discard(route)
                     del self._waits[route]
+        delays.pop(route.chat, None)
         await self._store.db.insist(lambda: self._store.outbox.confirm(number, delivery))

@@ -13,6 +13,7 @@ from orchestrator.store.database import StoreFailed
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
+from orchestrator.turns.recovery import RESUMED_AT
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from wire.codec import PROTOCOL, Event, Malformed, UnknownKind, decode_any
@@ -31,6 +32,7 @@ from wire.subjects import Subjects
 
 log = logging.getLogger(__name__)
 REFUSALS_AN_HOUR = 60
+_DROPPED = "A message or tap from {} met a fault in Sayso itself, and was not taken. See its log."
 _PAIRED = "Paired. I answer you, and nobody else. Say what you need, or send /help."
 
 
@@ -59,6 +61,7 @@ class Intake:
 
     async def receive(self, subject: str, data: bytes) -> Ack:
         channel = Subjects.channel_of(subject)
+        self.roster.channels[channel].heard = True
         try:
             try:
                 return self._handle(channel, decode_any(data, Inbound))
@@ -66,6 +69,13 @@ class Intake:
                 return Ack(outcome="skipped")
             except Malformed as fault:
                 return self._refuse(channel, f"The event is malformed: {fault}.")
+            except StoreFailed:
+                raise
+            except Exception:  # It would fail the same way for ever, and hold up all behind it.
+                log.exception("An event from %s met a fault in Sayso.", channel)
+                with self.store.db.transaction():
+                    self.store.incidents.note(_DROPPED.format(channel.capitalize()))
+                return Ack(outcome="refused", notice="That met a fault in Sayso itself.")
         except StoreFailed as failure:
             return Ack(outcome="later", notice=str(failure))
 
@@ -74,6 +84,8 @@ class Intake:
             case Hello():
                 return self._greet(channel, event)
             case HealthReported():
+                if self.roster.channels[channel].problem and not event.problem:
+                    self.courier.retry(channel)
                 self.roster.note_health(channel, event.problem)
                 return Ack()
             case PairingAttempted():
@@ -81,7 +93,7 @@ class Intake:
         assert isinstance(event, MessageReceived | ButtonPressed)
         if event.sender != self.roster.operator(channel):
             return self._refuse(channel, "Only the operator can do that.", sender=event.sender)
-        with self.store.db.transaction():
+        with self.store.db.transaction("repeat"):
             if not self._is_new(channel, event.id):
                 return Ack()
             if isinstance(event, ButtonPressed):
@@ -94,7 +106,7 @@ class Intake:
             return self._refuse(name, f"This Sayso speaks protocol {PROTOCOL}. Restart or upgrade.")
         channel, answer = self.roster.channels[name], self.roster.introduce(name)
         channel.hello = hello
-        self.courier.rejoined(name, hello.client)
+        self.courier.retry(name, hello.client)
         if answer.operator is None:
             log.info("%s", self.pairing.offer(channel))
         return answer
@@ -118,7 +130,7 @@ class Intake:
         self.roster.note_message(route, message.cursors)
         text, scope = message.text.strip(), self.turns.next_scope(route)
         command = self.command_for(text) if message.typed else None
-        refusal = None if command else self._objection(text, scope)
+        refusal = None if command else self._objection(text, message.sent_at, scope)
         if command or refusal:
             scope = replace(scope, turn=None)
         facts = message.model_dump(include={"sent_at", "typed", "attachment"})
@@ -132,7 +144,9 @@ class Intake:
         else:
             self.scheduler.enqueue(scope, event, route)
 
-    def _objection(self, text: str, scope: Scope) -> str | None:
+    def _objection(self, text: str, sent_at: float, scope: Scope) -> str | None:
+        if sent_at < (self.store.db.meta(RESUMED_AT) or 0):
+            return "That was sent before the store was restored, and may be done. Send it again."
         if not text:
             return "I can only read text, and that message had none."
         if len(text) > MAX_MESSAGE:

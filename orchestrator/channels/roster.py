@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
 from wire.inbound import Ack, Hello
+from wire.subjects import TERMINAL
 
 log = logging.getLogger(__name__)
 _UNSET = "DELETE FROM operators WHERE channel = ? AND source = 'settings'"
@@ -20,6 +21,21 @@ class Channel:
     problem: str = ""
     reached_at: float | None = None
     """When its adapter last reached the platform."""
+    heard: bool = False
+    """Its adapter has spoken since this was last cleared."""
+    delays: dict[str, str] = field(default_factory=dict)
+    """Why sending has to wait, for each chat where it does."""
+    chat: str = ""
+    """Where the operator last wrote, at `used_at`."""
+    used_at: float = 0
+
+    @property
+    def trouble(self) -> str:
+        return self.problem or next(iter(self.delays.values()), "")
+
+    @property
+    def works(self) -> bool:
+        return self.reached_at is not None and not self.trouble
 
     @property
     def title(self) -> str:
@@ -32,12 +48,18 @@ class Roster:
         self._store = store
         self._db = store.db
         self.channels = {name: Channel(name) for name in operators}
-        with self._db.transaction():
+        with self._db.transaction("roster"):
             for name, user in operators.items():
                 if user is not None and user != self.operator(name):
                     self.appoint(name, user, "settings")
                 elif user is None and self._db.change(_UNSET, name):
                     store.log.append("operator.removed", channel=name)
+        for name, chat, used_at in self._db.rows("SELECT channel, chat, used_at FROM operators"):
+            if channel := self.channels.get(name):
+                channel.chat, channel.used_at = chat, used_at
+
+    def platforms(self) -> list[Channel]:
+        return [channel for name, channel in self.channels.items() if name != TERMINAL]
 
     def operator(self, channel: str) -> str | None:
         user: str | None = self._db.value("SELECT user FROM operators WHERE channel = ?", channel)
@@ -45,7 +67,7 @@ class Roster:
 
     def appoint(self, channel: str, user: str, by: str) -> None:
         row = channel, user, by, time.time()
-        self._db.change("INSERT OR REPLACE INTO operators VALUES (?, ?, ?, ?, NULL)", *row)
+        self._db.change("INSERT OR REPLACE INTO operators VALUES (?, ?, ?, ?, '', 0)", *row)
         self._store.log.append("operator.appointed", channel=channel, user=user, by=by)
 
     def introduce(self, channel: str) -> Ack:
@@ -56,8 +78,11 @@ class Roster:
         return Ack(operator=user, paired_at=paired_at, cursors=dict(cursors))
 
     def note_message(self, route: Route, cursors: Mapping[str, str]) -> None:
-        change = "UPDATE operators SET chat = ?1 WHERE channel = ?2 AND chat IS NOT ?1"
-        self._db.change(change, route.chat, route.channel)
+        channel = self.channels[route.channel]
+        channel.chat, channel.used_at = route.chat, time.time()
+        change = "UPDATE operators SET chat = ?, used_at = ? WHERE channel = ?"
+        self._db.change(change, channel.chat, channel.used_at, channel.name)
+        self._store.outbox.unblock(route)
         for cursor in cursors.items():
             self._db.change(
                 "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", route.channel, *cursor

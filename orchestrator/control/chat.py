@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from orchestrator.channels.intake import Caller
+from orchestrator.control.records import incidents
 from orchestrator.control.status import Status
 from orchestrator.control.trace import trace
 from orchestrator.gate.approvals import APPROVE, DENY, Approvals, Decision
@@ -35,6 +36,7 @@ class ChatControl:
             "pending": (self._pending, "show the cards that wait for you"),
             "trace": (self._trace, "show the last turn, step by step"),
             "status": (lambda *_: status.report(), "show how Sayso is doing"),
+            "incidents": (lambda *_: incidents(store), "list what has gone wrong lately"),
             "help": (self._help, "show this list"),
         }
         self.buttons: dict[str, Callable[[int, Caller], str]] = {

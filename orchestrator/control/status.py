@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,6 @@ from orchestrator.tools.tool import Workbench
 from orchestrator.turns.table import TurnTable
 from wire.control import GetPairingCodes, GetStatus, Report
 from wire.outbound import plain
-from wire.subjects import TERMINAL
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,13 @@ class Status:
         desk.register(GetPairingCodes, lambda request: self._codes())
 
     def report(self) -> Report:
-        states = [turn.state for turn in TurnTable(self.store.db).open()]
+        turns, cards = TurnTable(self.store.db), self.approvals.pending()
+        queued = [turn for turn in turns.open() if turn.state not in ("running", "waiting")]
+        outbox = self.store.outbox.waiting()
+        waiting = [(card.id, "a card") for card in cards]
+        waiting += [(turn.cause, f"turn {turn.id}") for turn in queued]
+        waiting += [(first, f"a message to {name}") for name, (_, first) in outbox.items()]
+        event, what = min(waiting, default=(0, ""))
         data: dict[str, Any] = {
             "running": True,
             "pid": os.getpid(),
@@ -40,46 +46,64 @@ class Status:
             "model": self.model,
             "sandbox": self.bench.sandbox.state,
             "workspace": str(self.bench.workspace),
-            "channels": {channel.name: self._channel(channel) for channel in self._platforms()},
-            "turns_running": states.count("running"),
-            "turns_queued": states.count("queued") + states.count("ready"),
-            "cards_pending": len(self.approvals.pending()),
+            "channels": {c.name: self._channel(c) for c in self.roster.platforms()},
+            "turns_running": sum(turn.state == "running" for turn in turns.open()),
+            "turns_queued": len(queued),
+            "cards_pending": len(cards),
+            "messages_waiting": {name: count for name, (count, _) in outbox.items()},
+            "oldest_waiting": {"what": what, "since": self.store.log.record(event).at}
+            if event
+            else None,
+            "set_aside": [
+                {"what": f"{count} to {channel.capitalize()}", "why": reason}
+                for channel, reason, count in self.store.outbox.aside()
+            ]
+            + [{"what": f"turn {n}", "why": "Sayso kept crashing in it."} for n in turns.aside()],
+            "incidents": [incident.text for incident in self.store.incidents.open().values()],
         }
-        lines = [
-            f"Sayso is running. It started {ago(self.started_at)}.",
-            *(f"{name.capitalize()}: {data[name]}" for name in ("model", "sandbox", "workspace")),
-            *(f"{name.capitalize()}: {_words(facts)}" for name, facts in data["channels"].items()),
-            "Turns: {turns_running} running, {turns_queued} queued. "
-            "Cards waiting: {cards_pending}.".format(**data),
-        ]
-        return Report(blocks=[plain("\n".join(lines))], data=data)
-
-    def _platforms(self) -> list[Channel]:
-        return [channel for name, channel in self.roster.channels.items() if name != TERMINAL]
+        return Report(blocks=[plain("\n".join(_lines(data)))], data=data)
 
     def _channel(self, channel: Channel) -> dict[str, Any]:
         working = "connected" if channel.reached_at else "starting"
         return {
-            "state": "failing" if channel.problem else working,
-            "problem": channel.problem or None,
+            "state": "failing" if channel.trouble else working,
+            "problem": channel.trouble or None,
             "last_contact": channel.reached_at,
             "paired": self.roster.operator(channel.name) is not None,
         }
 
     def _codes(self) -> Report:
-        if not self._platforms():
+        if not self.roster.platforms():
             return Report.saying("No chat app is on. Set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN.")
-        unpaired = [c for c in self._platforms() if self.roster.operator(c.name) is None]
+        unpaired = [c for c in self.roster.platforms() if self.roster.operator(c.name) is None]
         offers = "\n".join(map(self.pairing.offer, unpaired))
         return Report.saying(offers or "Every chat app has its operator.")
 
 
-def ago(moment: float) -> str:
-    seconds = max(0, time.time() - moment)
+def span(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit} ago"
-    return f"{seconds:.0f} s ago"
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def ago(moment: float) -> str:
+    return f"{span(time.time() - moment)} ago"
+
+
+def _lines(data: dict[str, Any]) -> Iterator[str]:
+    yield f"Sayso is running. It started {ago(data['started_at'])}."
+    yield from (f"{name.capitalize()}: {data[name]}" for name in ("model", "sandbox", "workspace"))
+    yield from (f"{name.capitalize()}: {_words(facts)}" for name, facts in data["channels"].items())
+    yield (
+        f"Turns: {data['turns_running']} running, {data['turns_queued']} queued. "
+        f"Cards waiting: {data['cards_pending']}. "
+        f"Messages to send: {sum(data['messages_waiting'].values())}."
+    )
+    if oldest := data["oldest_waiting"]:
+        yield f"Waiting longest: {oldest['what']}, since {ago(oldest['since'])}."
+    yield from ("Set aside: {what}. {why}".format(**item) for item in data["set_aside"][-5:])
+    yield from (f"Incident: {text}" for text in data["incidents"])
 
 
 def _words(channel: dict[str, Any]) -> str:

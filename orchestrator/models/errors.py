@@ -29,7 +29,7 @@ class ModelError(Exception):
     def __init__(self, fault: Fault, text: str, retry_after: float = 0) -> None:
         super().__init__(text)
         self.fault = fault
-        self.retry_after = retry_after
+        self.retry_after = retry_after if retry_after > 0 else 0  # Not NaN.
 
 
 _OVERFLOW = re.compile(

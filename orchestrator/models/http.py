@@ -24,6 +24,8 @@ DIALECTS: dict[Api, type[Dialect]] = {
     "messages": Anthropic,
     "ollama": Ollama,
 }
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+"""What reading a stream raises when an event has the wrong shape."""
 _MAX_RESPONSE = 4 * MAX_EVENT
 
 
@@ -62,7 +64,7 @@ class HttpModel:
             raise ModelError(Fault.DOWN, text) from None
         except aiohttp.ClientError:
             raise ModelError(Fault.DOWN, f"{server} broke off its answer.") from None
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except MALFORMED:
             raise ModelError(Fault.GARBLED, f"{server} sent something malformed.") from None
         if completion.stop is None:
             text = f"{server} did not finish its answer. If that persists, check [model] base_url."

@@ -70,7 +70,8 @@ class Advice(BaseModel, frozen=True):
     def portable(self) -> "Advice":
         """The same advice, without what only its author could read."""
         kept = (part for part in self.parts if not isinstance(part, Reasoning))
-        return Advice(parts=[part.model_copy(update={"native": {}}) for part in kept])
+        parts: list[Part] = [part.model_copy(update={"native": {}}) for part in kept]
+        return Advice(parts=parts, author=self.author)
 
 
 class Result(BaseModel, frozen=True):

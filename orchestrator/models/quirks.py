@@ -8,6 +8,7 @@ from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.messages import Advice, Call, Completion, Part, Prompt, Reasoning, Text
 from wire.codec import well_formed
 
+MAX_PARTS, MAX_ANSWER = 200, 1_000_000
 _OPENING = re.compile(r"\s*<(think|thinking)>")
 _MARKUP = re.compile(r"\s*<tool_call>(.*?)</tool_call>\s*", re.DOTALL)
 
@@ -28,6 +29,8 @@ def tidy(completion: Completion, prompt: Prompt, author: str) -> Advice:
     if not parts:
         spent = " It reached its output limit while thinking." * (completion.stop == "length")
         raise ModelError(Fault.GARBLED, f"The model gave no answer.{spent}")
+    if len(parts) > MAX_PARTS or len(repr(parts)) > MAX_ANSWER:
+        raise ModelError(Fault.GARBLED, "The model's answer ran on past any sensible length.")
     for index, part in enumerate(parts):
         if isinstance(part, Call):
             cut_off = completion.stop == "length" and index == len(parts) - 1

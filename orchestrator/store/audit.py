@@ -20,6 +20,7 @@ def verify(path: Path, key: bytes) -> int:
     This has a connection of its own, so it can run in a thread while the daemon writes.
     """
     with closing(Database(path, key)) as db:
+        db.check()
         log, count, previous = Log(db), 0, "0" * 64
         while rows := db.rows(_BATCH, count or -(2**63)):
             for *row, mac, body in rows:

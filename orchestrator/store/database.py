@@ -2,16 +2,31 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import apsw
 
+from wire import crash
 from wire.problem import Problem
 
 Row = tuple[Any, ...]
 RETRY_SECONDS = 1
+_FULL = "The disk that holds {} is full or failing. Free some space on it."
+_DAMAGED = "The store {} is damaged. Stop Sayso, and run `sayso restore --replace` with a backup."
+_FORBIDDEN = "{} cannot be written. Check who owns it."
+_FAILURES: dict[type[Exception], str] = {
+    apsw.FullError: _FULL,
+    apsw.IOError: _FULL,
+    apsw.CorruptError: _DAMAGED,
+    apsw.NotADBError: _DAMAGED,
+    apsw.ReadOnlyError: _FORBIDDEN,
+    apsw.CantOpenError: _FORBIDDEN,
+    apsw.BusyError: "Another program has locked {}. Close it.",
+}
 
 
 class WrongKey(Exception):
@@ -26,12 +41,20 @@ class Database:
     """Calls block, on purpose: a commit takes well under a millisecond, and code that does not
     await between a read and a write needs no lock."""
 
-    def __init__(self, path: Path, key: bytes) -> None:
+    def __init__(self, path: Path, key: bytes, *, read_only: bool = False) -> None:
         self.path = path
         self.key = key
+        self.steps: list[str] = []
+        """The events that the open transaction has logged. They name its crash points."""
+        self.last_failure = -math.inf, ""
+        """When the store last failed, by the monotonic clock, and how. Damage never passes."""
+        self.on_failure: Callable[[], None] = lambda: None
         self._after_commit: list[Callable[[], object]] = []
         with self._explained():
-            self.sqlite = apsw.Connection(str(path))
+            flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
+            self.sqlite = apsw.Connection(
+                str(path), apsw.SQLITE_OPEN_READONLY if read_only else flags
+            )
             if not self.sqlite.pragma("cipher"):
                 raise Problem("This SQLite cannot encrypt. Remove apsw; install apsw-sqlite3mc.")
             self.sqlite.set_busy_timeout(5000)
@@ -41,7 +64,27 @@ class Database:
             except apsw.NotADBError:
                 self.sqlite.close()
                 raise WrongKey from None
-        self.rows("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+        if not read_only:
+            self.rows("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+
+    def copy(self, path: Path, key: bytes) -> "Database":
+        """Copy one moment of the database to a new file. A longer key ends in the file's salt."""
+        other = Database(path, key)
+        with other._explained(), other.sqlite.backup("main", self.sqlite, "main") as backup:
+            backup.step()
+        return other
+
+    def check(self) -> None:
+        """Read every page, and raise `StoreFailed` if one is damaged."""
+        with self._explained():
+            if self.value("PRAGMA quick_check(1)") != "ok":
+                raise apsw.CorruptError
+
+    def meta(self, name: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE name = ?", name)
+
+    def set_meta(self, name: str, value: object) -> None:
+        self.change("INSERT OR REPLACE INTO meta VALUES (?, ?)", name, value)
 
     def close(self) -> None:
         self.sqlite.close()
@@ -63,17 +106,21 @@ class Database:
         return self.sqlite.changes()
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing. One inside another is part of it. Never await in here."""
+    def transaction(self, name: str = "write") -> Iterator[None]:
+        """All or nothing. One inside another is part of it. Never await in here.
+
+        Its crash points take `name` if it logs no event.
+        """
         if self.sqlite.in_transaction:
             yield
             return
         callbacks: list[Callable[[], object]] = []
-        self._after_commit = callbacks
+        self._after_commit, self.steps = callbacks, []
         try:
             self.rows("BEGIN IMMEDIATE")
             yield
-            self.rows("COMMIT")
+            with crash.around(*self.steps or [name]):
+                self.rows("COMMIT")
         finally:
             if self.sqlite.in_transaction:  # On a full disk SQLite has already rolled back.
                 self.sqlite.execute("ROLLBACK")
@@ -99,15 +146,9 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (apsw.FullError, apsw.IOError):
-            raise StoreFailed(
-                f"The disk that holds {self.path} is full or failing. Free some space on it."
-            ) from None
-        except (apsw.CorruptError, apsw.NotADBError):
-            raise StoreFailed(
-                f"The store {self.path} is damaged. Move it away and restore a backup."
-            ) from None
-        except (apsw.ReadOnlyError, apsw.CantOpenError):
-            raise StoreFailed(f"{self.path} cannot be written. Check who owns it.") from None
-        except apsw.BusyError:
-            raise StoreFailed(f"Another program has locked {self.path}. Close it.") from None
+        except tuple(_FAILURES) as error:
+            text = _FAILURES[type(error)].format(self.path)
+            lasting = _FAILURES[type(error)] is _DAMAGED
+            self.last_failure = math.inf if lasting else time.monotonic(), text
+            self.on_failure()
+            raise StoreFailed(text) from None

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.store.database import Database, WrongKey
+from wire import crash
 from wire.problem import Problem
 
 STORE, KEY, NEXT_KEY = "store.db", "key", "key.next"
@@ -26,7 +27,7 @@ def write_private(path: Path, text: str) -> None:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    _move(draft, path)
+    move(draft, path)
 
 
 def create_key(path: Path, passphrase: str | None) -> bytes:
@@ -53,7 +54,7 @@ def unlock(home: Path, passphrase: Callable[[], str]) -> Database:
         except WrongKey:
             continue
         if path.name == NEXT_KEY:
-            _move(path, home / KEY)
+            move(path, home / KEY)
         (home / NEXT_KEY).unlink(missing_ok=True)
         return db
     if uses_passphrase(home):
@@ -70,9 +71,10 @@ def rotate(db: Database, passphrase: str | None) -> None:
     """Encrypt the database again under a new key. No other connection may be open."""
     home = db.path.parent
     key = create_key(home / NEXT_KEY, passphrase)
-    db.rows(f"PRAGMA rekey=\"x'{key.hex()}'\"; PRAGMA wal_checkpoint(TRUNCATE)")
+    with crash.around("rekey"):
+        db.rows(f"PRAGMA rekey=\"x'{key.hex()}'\"; PRAGMA wal_checkpoint(TRUNCATE)")
     db.key = key
-    _move(home / NEXT_KEY, home / KEY)
+    move(home / NEXT_KEY, home / KEY)
 
 
 def _read(path: Path) -> tuple[str, bytes]:
@@ -85,7 +87,7 @@ def _read(path: Path) -> tuple[str, bytes]:
     raise Problem(f"{path} is not a Sayso key file. Put the original back, or restore a backup.")
 
 
-def _move(source: Path, target: Path) -> None:
+def move(source: Path, target: Path) -> None:
     source.replace(target)
     folder = os.open(target.parent, os.O_RDONLY)
     try:

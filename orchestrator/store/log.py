@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import orjson
 
 from orchestrator.store.database import Database, Row
+from wire import crash
 
 HEAD = "head"
 BROKEN = "log.broken"
@@ -53,7 +54,7 @@ class TraceSink(Protocol):
 class Log(TraceSink):
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._key: bytes = db.value("SELECT value FROM meta WHERE name = 'chain_key'")
+        self._key: bytes = db.meta("chain_key")
         self._head = db.path.with_name(HEAD)
         self._committed = 0
 
@@ -72,6 +73,7 @@ class Log(TraceSink):
         self._db.change("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, mac)
         if content is not None:
             self._db.change("INSERT OR REPLACE INTO contents VALUES (?, ?)", last + 1, content)
+        self._db.steps.append(kind)
         self._db.after_commit(self.write_head)
         return last + 1
 
@@ -95,7 +97,7 @@ class Log(TraceSink):
         last, mac = self._last()
         self._committed, claim = last, f"{last:020} {mac}"
         # One fixed-size write in place: it needs no free space, and cannot be torn.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), crash.around("head"):
             file = os.open(self._head, os.O_WRONLY | os.O_CREAT, 0o600)
             try:
                 os.write(file, f"{claim} {self._sign(b'head', claim.encode())}\n".encode())

@@ -1,8 +1,11 @@
 """Brings a database up to this release's format."""
 
+import shutil
 from pathlib import Path
 
 from orchestrator.store.database import Database
+from orchestrator.store.keys import KEY
+from orchestrator.store.log import HEAD
 from wire.problem import Problem
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -19,7 +22,18 @@ def migrate(db: Database, folder: Path = MIGRATIONS) -> None:
         )
     if version == len(scripts):
         return
-    with db.transaction():
+    if version:
+        _keep_copy(db, db.path.with_name(f"before-format-{len(scripts)}"))
+    with db.transaction("migration"):
         for script in scripts[version:]:
             db.change(script.read_text(encoding="utf-8"))
         db.change(f"PRAGMA user_version={len(scripts)}")
+
+
+def _keep_copy(db: Database, folder: Path) -> None:
+    """The release that wrote the store can open this folder as a home."""
+    shutil.rmtree(folder, ignore_errors=True)  # What an attempt that was cut short left.
+    folder.mkdir()
+    db.copy(folder / db.path.name, db.key).close()
+    for path in filter(Path.exists, (db.path.with_name(KEY), db.path.with_name(HEAD))):
+        shutil.copy(path, folder)

@@ -6,12 +6,14 @@ from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 from orchestrator.store.database import Database
+from orchestrator.store.incidents import Incidents
 from orchestrator.store.log import Log, Scope
 from wire.codec import decode, encode
 from wire.outbound import Block, Button, Delivery, EditMessage, Purpose, SendMessage
 
 MAX_TEXT = 120_000
 """Characters in one queued message. Even at six bytes each, that fits a bus payload."""
+_ASIDE = "state IN ('aside', 'blocked')"  # As its index has it.
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Action:
 
 
 class Outbox:
-    def __init__(self, db: Database, log: Log) -> None:
+    def __init__(self, db: Database, log: Log, incidents: Incidents) -> None:
+        self._incidents = incidents
         self._db = db
         self._log = log
         self.on_queued: Callable[[Route], None] = lambda route: None
@@ -128,7 +131,10 @@ class Outbox:
         with self._db.transaction():
             if delivery.outcome == "never":
                 self._log.append("message.set_aside", scope, reason=delivery.reason)
-                self._update(number, "state = 'aside', reason = ?", delivery.reason)
+                state = "blocked" if delivery.whole_chat else "aside"
+                self._update(number, "state = ?, reason = ?", state, delivery.reason)
+                if not delivery.whole_chat:
+                    self._incidents.note(f"Message {number} was set aside. {delivery.reason}")
             elif delivery.more:
                 self._log.append("message.part_delivered", scope)
                 self._update(number, "part = part + 1")
@@ -136,6 +142,31 @@ class Outbox:
                 self._log.append("message.delivered", scope)
                 change = "state = 'delivered', body = NULL, message = ?"
                 self._update(number, change, delivery.message)
+
+    def unblock(self, route: Route) -> None:
+        """The operator has written in this chat, so it will take what it once refused."""
+        change = f"UPDATE outbox SET state = 'pending' WHERE {_ASIDE} AND state = 'blocked'"
+        if self._db.change(f"{change} AND channel = ? AND chat = ?", route.channel, route.chat):
+            self._db.after_commit(lambda: self.on_queued(route))
+
+    def cancel_pending(self) -> None:
+        change = "UPDATE outbox SET state = 'cancelled', body = NULL"
+        self._db.change(f"{change} WHERE state IN ('pending', 'blocked')")
+
+    def blocked(self) -> dict[str, str]:
+        """The channels that refuse a chat, and why."""
+        query = f"SELECT channel, reason FROM outbox WHERE {_ASIDE} AND state = 'blocked'"
+        return dict(self._db.rows(query))
+
+    def aside(self) -> list[tuple[str, str, int]]:
+        """How many messages are set aside, for each channel and reason."""
+        query = f"SELECT channel, reason, count(*) FROM outbox WHERE {_ASIDE} GROUP BY 1, 2"
+        return [(channel, reason, count) for channel, reason, count in self._db.rows(query)]
+
+    def waiting(self) -> dict[str, tuple[int, int]]:
+        """For each channel, how many messages wait, and the event that queued the oldest."""
+        query = "SELECT channel, count(*), min(id) FROM outbox WHERE state = 'pending' GROUP BY 1"
+        return {channel: (count, oldest) for channel, count, oldest in self._db.rows(query)}
 
     def _queue(
         self, route: Route, scope: Scope, order: SendMessage | EditMessage, edits: int | None = None

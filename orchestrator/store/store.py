@@ -5,11 +5,16 @@ from pathlib import Path
 
 from orchestrator.store import keys
 from orchestrator.store.database import Database
+from orchestrator.store.incidents import Incidents
 from orchestrator.store.log import BROKEN, HEAD, Log
 from orchestrator.store.migrate import migrate
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.secrets import Secrets
 from wire.problem import Problem
+
+REWOUND = "rewound"
+"""In `meta`: the log has lost events, so work that looks open may have been done."""
+RESTORING = "restoring"
 
 
 class Store:
@@ -17,12 +22,15 @@ class Store:
         migrate(db)
         self.db = db
         self.log = Log(db)
-        self.outbox = Outbox(db, self.log)
+        self.incidents = Incidents(db, self.log)
+        self.outbox = Outbox(db, self.log, self.incidents)
         self.secrets = Secrets(db, self.log)
         # The next event will overwrite the head, so a disagreement has to enter the chain now.
         if fault := self.log.head_fault():
             with db.transaction():
                 self.log.append(BROKEN, fault=fault)
+                self.incidents.note(f"The log is not whole, so open work is cancelled. {fault}")
+                db.set_meta(REWOUND, 1)
         self.log.write_head(sync=True)
 
     @classmethod
@@ -32,6 +40,8 @@ class Store:
         The caller holds the home's lock.
         """
         path = home / keys.STORE
+        if (home / RESTORING).exists():
+            raise Problem("A restore was cut short. Run `sayso restore` again.")
         if (home / HEAD).exists() and not (path.exists() and path.stat().st_size):
             raise Problem(
                 f"The store {path} is missing or empty. Put it back, or restore a backup. "

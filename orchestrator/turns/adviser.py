@@ -9,8 +9,9 @@ from orchestrator.models.messages import Advice, Completion, Model, Prompt
 from orchestrator.models.quirks import tidy
 from orchestrator.store.store import Store
 from orchestrator.tools.tool import ToolRegistry
-from orchestrator.turns.history import MemoryStore
+from orchestrator.turns.history import MemoryStore, Recalled
 from orchestrator.turns.table import Turn
+from wire import crash
 from wire.outbound import plain
 from wire.problem import Problem
 
@@ -29,43 +30,49 @@ class Adviser:
     """The model, or why there is none."""
 
     async def ask(self, turn: Turn) -> tuple[Advice, Completion]:
+        """History is narrowed for good only once the model has answered to the narrower one."""
         if isinstance(model := self.model, Problem):
             raise ModelError(Fault.KEY, str(model))
-        faults: list[Fault] = []
+        whole = recalled = self.history.recall(turn.conversation, model.name)
+        failures = 0
         while True:
-            entries = self.history.recall(turn.conversation, model.name)
-            prompt, completion = Prompt(self.charter, self.tools.specs, entries), Completion()
+            prompt = Prompt(self.charter, self.tools.specs, recalled.entries)
+            completion = Completion()
             try:
-                completion = await model.complete(prompt)
-                return tidy(completion, prompt, model.name), completion
+                with crash.around("model"):
+                    completion = await model.complete(prompt)
+                advice = tidy(completion, prompt, model.name)
+                break
             except ModelError as error:
-                faults.append(error.fault)
                 with self.store.db.transaction():
                     facts = {"model": model.name, "fault": error.fault, **cost(completion)}
                     self.store.log.append("model.failed", turn.scope, str(error), **facts)
-                    if self._repair(turn, faults):
-                        continue
-                failures = sum(fault.passes for fault in faults)
+                if narrower := _narrowed(recalled, error.fault):
+                    recalled = narrower
+                    continue
+                failures += 1
                 if (
                     not error.fault.passes
                     or failures >= ATTEMPTS
                     or error.retry_after > LONGEST_WAIT
                 ):
                     raise
-                pause = 0.25 * 2**failures * random.uniform(0.8, 1.2)
-                await asyncio.sleep(max(pause, error.retry_after))
+                await asyncio.sleep(
+                    max(0.25 * 2**failures * random.uniform(0.8, 1.2), error.retry_after)
+                )
+        if recalled is not whole:
+            with self.store.db.transaction():
+                self.history.narrow(turn.scope, recalled)
+                if len(recalled.entries) < len(whole.entries):
+                    self.store.outbox.post(turn.route, turn.scope, "notice", [plain(_DROPPED)])
+        return advice, completion
 
-    def _repair(self, turn: Turn, faults: list[Fault]) -> bool:
-        """Change the history that caused the last fault, if it did, for good."""
-        first = faults.count(faults[-1]) == 1
-        if faults[-1] is Fault.SIGNATURE and first:
-            self.history.drop_reasoning(turn.scope)
-            return True
-        if faults[-1] is Fault.OVERFLOW and self.history.drop_oldest(turn.scope):
-            if first:
-                self.store.outbox.post(turn.route, turn.scope, "notice", [plain(_DROPPED)])
-            return True
-        return False
+
+def _narrowed(recalled: Recalled, fault: Fault) -> Recalled | None:
+    """The history to try next, if history may have caused the fault."""
+    if fault is Fault.OVERFLOW:
+        return recalled.without_oldest()
+    return recalled.without_reasoning() if fault in (Fault.SIGNATURE, Fault.REJECTED) else None
 
 
 def cost(completion: Completion) -> dict[str, int | None]:

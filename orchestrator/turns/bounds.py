@@ -17,6 +17,8 @@ class TurnLimits(Section, frozen=True):
     card_seconds: float = Field(default=86_400, gt=0)
     turns_at_once: int = Field(default=32, gt=0)
     queued_turns: int = Field(default=200, gt=0)
+    incident_seconds: float = Field(default=180, gt=0)
+    silent_seconds: float = Field(default=120, ge=4)
 
 
 def exhausted(records: Sequence[Record], limits: TurnLimits) -> str | None:

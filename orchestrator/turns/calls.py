@@ -11,7 +11,7 @@ from orchestrator.turns.history import MemoryStore, note
 from wire.codec import well_formed
 
 Outcome = Literal[
-    "ran", "failed", "invalid", "refused", "denied", "expired", "cancelled", "unknown"
+    "ran", "failed", "invalid", "refused", "denied", "expired", "cancelled", "stopped", "unknown"
 ]
 _WAITING = "This call is waiting for the operator's approval. Its outcome will come in a note."
 
@@ -22,13 +22,13 @@ class StoredCall:
     scope: Scope
     call: Call
     started: bool
-    answered: bool
 
 
 class CallTable:
     def __init__(self, store: Store, history: MemoryStore) -> None:
         self._db = store.db
         self._log = store.log
+        self._incidents = store.incidents
         self._history = history
 
     def add(self, scope: Scope, call: Call) -> None:
@@ -47,7 +47,7 @@ class CallTable:
     def finish(self, stored: StoredCall, outcome: Outcome, text: str, **facts: object) -> None:
         call, text = stored.call, well_formed(text).strip("\n")
         entry: Entry = Result(call_id=call.id, name=call.name, text=text, failed=outcome != "ran")
-        if stored.answered:
+        if self._db.value("SELECT answered FROM calls WHERE id = ?", stored.id):
             heading = f"The {call.name} call that was waiting ({call.id}) has this result."
             entry = Said(text=f"{note(heading)}\n{text}")
         self._history.remember(
@@ -55,6 +55,12 @@ class CallTable:
         )
         change = "UPDATE calls SET state = 'finished', answered = 1, outcome = ? WHERE id = ?"
         self._db.change(change, outcome, stored.id)
+        if outcome == "unknown":
+            turn = stored.scope.turn
+            self._incidents.note(
+                f"{facts['tool']} was interrupted in turn {turn}, and its outcome is unknown. "
+                f"It was not run again. /trace {turn} shows the call."
+            )
 
     def move_on(self, conversation: int, turn: int) -> None:
         """Give other turns' open calls their one result, so that `turn` can add to history."""
@@ -83,14 +89,13 @@ class CallTable:
         return any((old.call.name, old.call.parsed()) == wanted for old in earlier)
 
     def _where(self, condition: str, *values: int | None) -> list[StoredCall]:
-        query = f"SELECT id, state = 'started', answered FROM calls WHERE {condition}"
+        query = f"SELECT id, state = 'started' FROM calls WHERE {condition}"
         return [
             StoredCall(
                 number,
                 replace(self._log.record(number).scope, cause=number),
                 Call.model_validate_json(self._log.content(number)),
                 bool(started),
-                bool(answered),
             )
-            for number, started, answered in sorted(self._db.rows(query, *values))
+            for number, started in sorted(self._db.rows(query, *values))
         ]

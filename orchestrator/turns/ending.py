@@ -7,7 +7,7 @@ from orchestrator.gate.approvals import Approvals
 from orchestrator.models.messages import Advice, Text
 from orchestrator.store.outbox import Action
 from orchestrator.store.store import Store
-from orchestrator.turns.calls import CallTable
+from orchestrator.turns.calls import CallTable, Outcome
 from orchestrator.turns.gated import UNKNOWN
 from orchestrator.turns.history import MemoryStore, note
 from orchestrator.turns.receipt import receipt
@@ -54,7 +54,8 @@ class Ending:
                 self.approvals.decide(approval.id, "cancelled")
             tool = self.calls.tool_of(stored)
             if stored.started:
-                self.calls.finish(stored, "unknown", UNKNOWN, tool=tool)
+                outcome: Outcome = "stopped" if turn.state == "running" else "unknown"
+                self.calls.finish(stored, outcome, UNKNOWN, tool=tool)
             else:
                 self.calls.finish(
                     stored, "cancelled", "It was cancelled, and did not run.", tool=tool

@@ -15,6 +15,7 @@ from orchestrator.tools.tool import Tool, ToolFailed, ToolRegistry, Workbench
 from orchestrator.turns.calls import CallTable, Outcome, StoredCall
 from orchestrator.turns.table import Turn, TurnTable
 from runner import files
+from wire import crash
 from wire.outbound import Block
 
 UNKNOWN = "It was interrupted while it ran, so its outcome is unknown. Check before repeating it."
@@ -118,7 +119,8 @@ class GatedRunner(ToolRunner):
             self._calls.start(stored, **facts)
         outcome: Outcome = "failed"
         try:
-            text, outcome = await tool.run(self._bench, effects), "ran"
+            with crash.around("effect"):
+                text, outcome = await tool.run(self._bench, effects), "ran"
         except ToolFailed as fault:
             text = str(fault)
         except OSError as error:

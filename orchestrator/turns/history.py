@@ -1,5 +1,6 @@
 """What the model is told of a conversation. It only ever grows at the end."""
 
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from pydantic import TypeAdapter
@@ -12,6 +13,27 @@ Origin = Literal["operator", "passed on", "model", "tool", "sayso"]
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 
+@dataclass(frozen=True)
+class Recalled:
+    """The entries for one request, oldest first, and the event of each."""
+
+    entries: list[Entry]
+    events: list[int]
+
+    def without_oldest(self) -> "Recalled | None":
+        # Only a message can open the window: anything else could part a call from its result.
+        starts = [index for index, entry in enumerate(self.entries) if isinstance(entry, Said)]
+        if len(starts) < 2:
+            return None
+        cut = starts[len(starts) // 2]
+        rest = Recalled(self.entries[cut:], self.events[cut:])
+        return rest.without_reasoning() or rest  # It is bound to all that came before it.
+
+    def without_reasoning(self) -> "Recalled | None":
+        bare = [e.portable() if isinstance(e, Advice) else e for e in self.entries]
+        return Recalled(bare, self.events) if bare != self.entries else None
+
+
 class MemoryStore(Protocol):
     """What a conversation has to go on."""
 
@@ -20,14 +42,14 @@ class MemoryStore(Protocol):
     ) -> int:
         """Log an event whose content is the conversation's next entry, and return its id."""
 
-    def recall(self, conversation: int, reader: str) -> list[Entry]:
-        """The entries for the model called `reader`, oldest first."""
+    def recall(self, conversation: int, reader: str) -> Recalled:
+        """What the model called `reader` is given."""
 
-    def drop_oldest(self, scope: Scope) -> bool:
-        """Recall less from now on, since the model cannot read it all. False if nothing can go."""
+    def narrow(self, scope: Scope, kept: Recalled) -> None:
+        """From now on, recall nothing older than `kept`, and none of the reasoning so far."""
 
-    def drop_reasoning(self, scope: Scope) -> None:
-        """Recall none of the reasoning so far, since its author has refused it."""
+    def leave_out(self, scope: Scope) -> None:
+        """Recall nothing of this turn so far, since no model can be given it."""
 
 
 class History(MemoryStore):
@@ -39,42 +61,39 @@ class History(MemoryStore):
         self, kind: str, scope: Scope, entry: Entry, origin: Origin, /, **facts: object
     ) -> int:
         event = self._log.append(kind, scope, entry.model_dump_json(), origin=origin, **facts)
-        self._db.change("INSERT INTO entries VALUES (?, ?, ?)", scope.conversation, event, origin)
+        self._db.change(
+            "INSERT INTO entries VALUES (?, ?, ?, 0)", scope.conversation, event, origin
+        )
         return event
 
-    def recall(self, conversation: int, reader: str) -> list[Entry]:
-        return [
-            entry.portable()
-            if isinstance(entry, Advice) and (stale or entry.author != reader)
-            else entry
-            for _, entry, stale in self._window(conversation)
-        ]
-
-    def drop_oldest(self, scope: Scope) -> bool:
-        # Only a message can open the window: anything else could part a call from its result.
-        starts = [e for e, entry, _ in self._window(scope.conversation) if isinstance(entry, Said)]
-        if len(starts) < 2:
-            return False
-        self.drop_reasoning(scope)  # It is bound to all that came before it.
-        self._move("window_from", starts[len(starts) // 2], scope)
-        return True
-
-    def drop_reasoning(self, scope: Scope) -> None:
-        self._move("reasoning_from", self._db.value("SELECT max(id) FROM events"), scope)
-
-    def _move(self, edge: str, event: int, scope: Scope) -> None:
-        self._log.append("history.narrowed", scope, **{edge: event})
-        change = f"UPDATE conversations SET {edge} = ? WHERE id = ?"
-        self._db.change(change, event, scope.conversation)
-
-    def _window(self, conversation: int | None) -> list[tuple[int, Entry, bool]]:
+    def recall(self, conversation: int, reader: str) -> Recalled:
         rows = self._db.rows(
             """SELECT event, body, event <= reasoning_from FROM conversations
-               JOIN entries ON conversation = id AND event >= window_from
+               JOIN entries ON conversation = id AND event >= window_from AND NOT left_out
                JOIN contents USING (event) WHERE id = ? ORDER BY entries.event""",
             conversation,
         )
-        return [(event, _ENTRY.validate_json(body), stale) for event, body, stale in rows]
+        entries = []
+        for _, body, stale in rows:
+            entry = _ENTRY.validate_json(body)
+            if isinstance(entry, Advice) and (stale or entry.author != reader):
+                entry = entry.portable()
+            entries.append(entry)
+        return Recalled(entries, [event for event, *_ in rows])
+
+    def narrow(self, scope: Scope, kept: Recalled) -> None:
+        event = self._log.append("history.narrowed", scope, window_from=kept.events[0])
+        change = "UPDATE conversations SET window_from = ?, reasoning_from = ? WHERE id = ?"
+        self._db.change(change, kept.events[0], event, scope.conversation)
+
+    def leave_out(self, scope: Scope) -> None:
+        self._db.change(
+            """UPDATE entries SET left_out = 1
+               WHERE conversation = ? AND event IN (SELECT id FROM events WHERE turn = ?)""",
+            *(scope.conversation, scope.turn),
+        )
+        gap = note("A message or a result that was too large for you is left out here.")
+        self.remember("history.left_out", scope, Said(text=gap), "sayso")
 
 
 def note(text: str) -> str:

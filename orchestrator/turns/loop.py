@@ -8,7 +8,7 @@ from functools import partial
 from typing import Protocol
 
 from orchestrator.gate.cards import MARK
-from orchestrator.models.errors import ModelError
+from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.messages import Advice, Call, Completion, Said
 from orchestrator.store.store import Store
 from orchestrator.turns.adviser import Adviser, cost
@@ -51,17 +51,23 @@ class Loop(AgentLoop):
             try:
                 advice, completion = await self.adviser.ask(turn)
             except ModelError as error:
-                return self.ending.fail(turn, str(error))
+                return self._give_up(turn, error)
             await self.store.db.insist(partial(self._follow, turn, advice, completion))
             if not advice.calls:
                 break
         return None
 
+    def _give_up(self, turn: Turn, error: ModelError) -> None:
+        with self.store.db.transaction():
+            if error.fault is Fault.OVERFLOW:  # Even with all that came before it dropped.
+                self.history.leave_out(turn.scope)
+            self.ending.fail(turn, str(error))
+
     def _take_up(self, turn: Turn) -> bool:
         """Put the turn's message in history, if it is new. Say whether it is a `!command`."""
         facts, text = self.store.log.record(turn.cause).facts, self.store.log.content(turn.cause)
         command = facts["typed"] and re.match(r"!\s*[^\s!?]", text)
-        with self.store.db.transaction():
+        with self.store.db.transaction("turn.resumed"):
             self.turns.set_state(turn.id, "running")
             self.calls.move_on(turn.conversation, turn.id)
             if turn.state == "queued":
@@ -95,6 +101,7 @@ class Loop(AgentLoop):
     def _follow(self, turn: Turn, advice: Advice, completion: Completion) -> None:
         facts = {"model": advice.author, **cost(completion)}
         event = self.history.remember("model.answered", turn.scope, advice, "model", **facts)
+        self.turns.absolve(turn.id)
         words = [Block(style="markdown", text=advice.text.replace(MARK, "").strip() or "…")]
         for call in advice.calls:
             self.calls.add(replace(turn.scope, cause=event), call)

@@ -14,6 +14,7 @@ _WORDS = {
     "denied": "you denied {}",
     "expired": "{} expired unanswered",
     "cancelled": "cancelled {}",
+    "stopped": "{} was stopped part-way",
     "unknown": "{} was interrupted, outcome unknown",
 }
 

@@ -1,6 +1,7 @@
 """Runs one turn at a time in each conversation, and conversations side by side."""
 
 import asyncio
+import contextlib
 import logging
 
 from orchestrator.store.database import RETRY_SECONDS, StoreFailed
@@ -25,6 +26,7 @@ class Scheduler:
         self._slots = asyncio.Semaphore(limits.turns_at_once)
         self._workers: dict[int, asyncio.Task[None]] = {}
         self._closed = False
+        self._suspects = asyncio.Lock()
         self.active: dict[int, Turn] = {}
         """The turn at work in each conversation."""
 
@@ -56,8 +58,7 @@ class Scheduler:
             if turn.conversation == conversation
             or (turn.route.channel, turn.route.chat) == (route.channel, route.chat)
         ]
-        # The turn at work goes first: it is the one whose calls are last in history.
-        for turn in sorted(stopped, key=lambda turn: turn.state != "running"):
+        for turn in sorted(stopped, key=lambda turn: not turn.under_way):
             self._ending.fail(turn, "Stopped.")
             active = self.active.get(turn.conversation)
             if active and active.id == turn.id:
@@ -88,7 +89,9 @@ class Scheduler:
             if (turn := self._turns.next_in(conversation)) is None:
                 return False
             self.active[conversation] = turn
-            await self._advance(turn)
+            # After a second crash, turns go one at a time, so that only the cause is blamed.
+            async with self._suspects if turn.crashes > 1 else contextlib.nullcontext():
+                await self._advance(turn)
         except StoreFailed:
             await asyncio.sleep(RETRY_SECONDS)
         finally:

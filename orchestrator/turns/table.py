@@ -7,8 +7,9 @@ from orchestrator.store.database import Database
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Route
 
-State = Literal["queued", "running", "waiting", "ready", "ended"]
-"""A turn is `waiting` for a card, and `ready` once that is decided."""
+State = Literal["queued", "running", "interrupted", "waiting", "ready", "ended"]
+"""A turn is `waiting` for a card, and `ready` once that is decided.
+One that was running when the daemon ended is `interrupted` until it is taken up again."""
 
 DEFAULT_ROLE = "default"
 
@@ -26,6 +27,11 @@ class Turn:
     @property
     def scope(self) -> Scope:
         return Scope(self.conversation, self.id, self.role, self.cause)
+
+    @property
+    def under_way(self) -> bool:
+        """Its calls are the last in history, so it comes before the conversation's other turns."""
+        return self.state in ("running", "interrupted")
 
 
 class TurnTable:
@@ -65,11 +71,25 @@ class TurnTable:
     def next_in(self, conversation: int) -> Turn | None:
         """The turn that was under way, or else the oldest that is not waiting."""
         runnable = (turn for turn in self.open_in(conversation) if turn.state != "waiting")
-        return min(runnable, key=lambda turn: turn.state != "running", default=None)
+        return min(runnable, key=lambda turn: not turn.under_way, default=None)
 
     def set_state(self, turn: int | None, state: State) -> None:
         change = "UPDATE turns SET state = ? WHERE id = ? AND state != 'ended'"
         self._db.change(change, state, turn)
+
+    def interrupt(self, *, blame: bool) -> None:
+        change = "UPDATE turns SET state = 'interrupted', crashes = crashes + ?"
+        self._db.change(f"{change} WHERE state != 'ended' AND state = 'running'", blame)
+
+    def absolve(self, turn: int) -> None:
+        """The turn has made progress, so the crashes so far were not of its making."""
+        self._db.change("UPDATE turns SET crashes = 0 WHERE id = ? AND crashes", turn)
+
+    def set_aside(self, turn: int) -> None:
+        self._db.change("INSERT INTO turns_set_aside VALUES (?)", turn)
+
+    def aside(self) -> list[int]:
+        return [turn for (turn,) in self._db.rows("SELECT turn FROM turns_set_aside")]
 
     def follow(self, turn: int | None, route: Route) -> None:
         """Send the rest of a turn to the process that is now listening to its chat."""

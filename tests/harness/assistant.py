@@ -14,6 +14,7 @@ import psutil
 
 from orchestrator.store import keys
 from tests.harness.waiting import PATIENCE, until
+from wire import crash
 
 _INHERITED = ("PATH", "LANG", "TMPDIR", "SAYSO_NATS_SERVER")
 
@@ -95,6 +96,24 @@ class Assistant:
     async def crash_and_restart(self):
         await self.stop(signal.SIGKILL)
         await self.start()
+
+    def arm(self, point):
+        """From the next start on, the first process to reach that crash point dies there."""
+        folder = self.user / "crash"
+        folder.mkdir(exist_ok=True)
+        self.env[crash.VARIABLE] = str(folder)
+        if point:
+            (folder / point).touch()
+        return folder / (point or "none")
+
+    def shift_clock(self, seconds):
+        """Call this once before a start. Later calls take effect at once."""
+        self.env["PYTHONPATH"] = str(Path(__file__).with_name("clock"))
+        (self.user / "draft").write_text(str(seconds))
+        (self.user / "draft").replace(self.user / "clock-shift")
+
+    def family(self):
+        return [psutil.Process(self.process.pid), *self.children()]
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)

@@ -55,15 +55,14 @@ class World(contextlib.AsyncExitStack):
         await self.assistant.crash_and_restart()
         await self.connected()
 
+    def busy(self):
+        with self.assistant.database() as db:
+            return db.rows(
+                """SELECT 'turn', id FROM turns WHERE state NOT IN ('ended', 'waiting') UNION
+                   SELECT channel, id FROM outbox WHERE state = 'pending'
+                   AND channel != 'terminal'"""
+            )
+
     async def settled(self):
         """Wait until no turn is at work and every message has gone out."""
-
-        def busy():
-            with self.assistant.database() as db:
-                return db.rows(
-                    """SELECT 'turn', id FROM turns WHERE state NOT IN ('ended', 'waiting') UNION
-                       SELECT channel, id FROM outbox WHERE state = 'pending'
-                       AND channel != 'terminal'"""
-                )
-
-        await until(lambda: not busy(), busy)
+        await until(lambda: not self.busy(), self.busy)

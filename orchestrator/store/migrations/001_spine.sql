@@ -20,13 +20,14 @@ CREATE TABLE contents (event INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
 CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
 
--- `chat` is where the operator last wrote.
+-- `chat` is where the operator last wrote, at `used_at`.
 CREATE TABLE operators (
     channel TEXT PRIMARY KEY,
     user TEXT NOT NULL,
     source TEXT NOT NULL,  -- pairing, settings
     paired_at REAL NOT NULL,
-    chat TEXT
+    chat TEXT NOT NULL DEFAULT '',
+    used_at REAL NOT NULL DEFAULT 0
 ) STRICT;
 CREATE TABLE cursors (
     channel TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (channel, name)
@@ -47,7 +48,11 @@ CREATE TABLE chats (
 
 -- History: the events whose content the model reads.
 CREATE TABLE entries (
-    conversation INTEGER, event INTEGER, origin TEXT NOT NULL, PRIMARY KEY (conversation, event)
+    conversation INTEGER,
+    event INTEGER,
+    origin TEXT NOT NULL,
+    left_out INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (conversation, event)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE turns (
@@ -58,11 +63,12 @@ CREATE TABLE turns (
     channel TEXT NOT NULL,
     chat TEXT NOT NULL,
     client TEXT NOT NULL,
-    state TEXT NOT NULL,  -- queued, running, waiting, ready, ended
+    state TEXT NOT NULL,  -- queued, running, interrupted, waiting, ready, ended
     crashes INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX open_turns ON turns (conversation) WHERE state != 'ended';
 CREATE INDEX turns_of_conversation ON turns (conversation);
+CREATE TABLE turns_set_aside (turn INTEGER PRIMARY KEY) STRICT;
 
 -- `id` is the event that requested the call. `answered`: history already holds its one result.
 CREATE TABLE calls (
@@ -97,7 +103,7 @@ CREATE TABLE outbox (
     body TEXT,
     edits INTEGER,
     copies INTEGER,  -- This row is a second delivery of that one.
-    state TEXT NOT NULL,  -- pending, delivered, aside
+    state TEXT NOT NULL,  -- pending, delivered, aside, blocked (aside, with its chat), cancelled
     part INTEGER NOT NULL DEFAULT 0,
     message TEXT,
     reason TEXT,
@@ -105,7 +111,7 @@ CREATE TABLE outbox (
 ) STRICT;
 CREATE INDEX pending_messages ON outbox (channel, chat, client) WHERE state = 'pending';
 CREATE INDEX copies_of_message ON outbox (copies) WHERE copies IS NOT NULL;
-CREATE INDEX messages_set_aside ON outbox (id) WHERE state = 'aside';
+CREATE INDEX messages_set_aside ON outbox (id) WHERE state IN ('aside', 'blocked');
 
 CREATE TABLE buttons (
     token TEXT PRIMARY KEY,
@@ -114,3 +120,12 @@ CREATE TABLE buttons (
     target INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX buttons_of_target ON buttons (action, target);
+
+CREATE TABLE incidents (
+    subject TEXT NOT NULL,
+    text TEXT NOT NULL,
+    opened_at REAL NOT NULL,
+    cleared_at REAL,
+    told TEXT NOT NULL,
+    id TEXT PRIMARY KEY
+) STRICT;

@@ -1,0 +1,1 @@
+"""Benchmarks. They run the real Sayso between the simulators in tests/sim."""

@@ -1,0 +1,137 @@
+"""Kills Sayso's processes at random under steady traffic, and counts what that costs."""
+
+import argparse
+import asyncio
+import contextlib
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from dataclasses import asdict
+
+import psutil
+
+from bench import sabotage
+from bench.traffic import KINDS, Traffic
+from tests.harness.operators import OPERATORS
+from tests.harness.waiting import until
+from tests.harness.world import World
+
+VICTIMS = ("orchestrator", "all", "nats-server", *OPERATORS)
+
+
+async def keep_sending(traffic: Traffic, dice: random.Random) -> None:
+    while True:
+        await traffic.send(dice.choice(list(OPERATORS)), dice.choice([*KINDS, "approve"]))
+        await asyncio.sleep(dice.uniform(0, 0.6))
+
+
+async def keep_attending(traffic: Traffic) -> None:
+    while True:
+        await traffic.attend()
+        await asyncio.sleep(0.1)
+
+
+async def keep_failing(world: World, dice: random.Random, faults: Counter[str]) -> None:
+    while True:
+        await asyncio.sleep(dice.uniform(3, 15))
+        operator, kind = world.operators[dice.choice(list(OPERATORS))], dice.randrange(4)
+        faults["outages"] += 1
+        if kind == 0:
+            operator.sim.faults.drop(operator.send, after_effect=True)
+        elif kind == 1:
+            operator.sim.faults.rate_limit(operator.send, retry_after=1)
+        else:
+            how = {"resumable": kind == 2} if operator.name == "discord" else {}
+            async with operator.sim.outage(**how):
+                await asyncio.sleep(dice.uniform(0.2, 2))
+
+
+def at_work(world: World) -> bool:
+    said = world.assistant.latest
+    return all(
+        said.rfind(f"{name}: connected") > said.rfind(f"The {name} adapter ended")
+        for name in map(str.title, OPERATORS)
+    )
+
+
+async def kill(world: World, victim: str, seen: set[psutil.Process]) -> bool:
+    assistant = world.assistant
+    children = assistant.children()
+    seen.update(children)
+    if victim in ("orchestrator", "all"):
+        assistant.process.kill()
+        for child in children if victim == "all" else ():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
+        await assistant.stop(signal.SIGKILL)
+        await assistant.launch()
+        return True
+    if child := assistant.child(victim):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            child.kill()
+            return True
+    return False
+
+
+def alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
+async def run(kills: int, seed: int, without: str | None = None, patience: float = 120) -> bool:
+    dice, traffic_dice, outage_dice = (random.Random(f"{seed} {use}") for use in range(3))
+    faults: Counter[str] = Counter()
+    seen: set[psutil.Process] = set()
+    began = time.monotonic()
+    async with World() as world:
+        for platform in OPERATORS:
+            await world.operator(platform)
+        traffic = Traffic(world)
+        if without:
+            sabotage.remove(without, world.assistant)
+        await world.start()
+        jobs = keep_sending(traffic, traffic_dice), keep_failing(world, outage_dice, faults)
+        tasks = [asyncio.create_task(job) for job in (*jobs, keep_attending(traffic))]
+        while faults["kills"] < kills:
+            world.operators["discord"].sim.settings.logins_left = 1000  # Years, in an hour.
+            await asyncio.sleep(0.05)
+            if dice.random() < 0.9:  # The other kills land while it is still starting.
+                with contextlib.suppress(AssertionError):
+                    await until(lambda: at_work(world), patience=4)
+            await asyncio.sleep(dice.uniform(0, 0.6))
+            faults["kills"] += await kill(world, dice.choice(VICTIMS), seen)
+            if faults["kills"] % 100 == 0:
+                print(f"{faults['kills']} kills…", file=sys.stderr)
+        for task in tasks:
+            task.cancel()
+        for ending in await asyncio.gather(*tasks, return_exceptions=True):
+            assert isinstance(ending, asyncio.CancelledError), ending
+        with contextlib.suppress(AssertionError):
+            await until(traffic.attend, patience=patience)
+            await world.settled()  # A repeat that is still on its way must be counted too.
+        await traffic.attend()
+        await world.assistant.stop()
+        audit = await world.assistant.cli("audit", "verify")
+        verdict = traffic.judge()
+    left = sum(map(alive, seen))
+    figures = {**faults, **asdict(verdict), "processes left": left}
+    for name, figure in (figures | {"seconds": round(time.monotonic() - began)}).items():
+        print(f"{name.replace('_', ' '):16} {figure}")
+    print((audit.out + audit.err).strip())
+    return verdict.holds and audit.code == 0 and not left
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1, help="fixes the choices, not the timing")
+    parser.add_argument("--without", choices=sabotage.SAFEGUARDS, help="remove this safeguard")
+    options = parser.parse_args()
+    sys.exit(not asyncio.run(run(options.kills, options.seed, options.without)))
+
+
+if __name__ == "__main__":
+    main()

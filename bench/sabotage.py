@@ -1,0 +1,23 @@
+"""Runs a copy of Sayso with one safeguard taken out, to show that a check can fail."""
+
+import shutil
+from pathlib import Path
+
+from tests.harness.assistant import Assistant
+
+SAFEGUARDS = {
+    # A call that was started and never finished is not run again.
+    "intent": ("orchestrator/turns/gated.py", "stored.started and not tool.repeatable", "False"),
+    # A turn that a crash interrupted is taken up again.
+    "resume": ("orchestrator/turns/table.py", "SET state = 'interrupted'", "SET state = 'ended'"),
+}
+
+
+def remove(safeguard: str, assistant: Assistant) -> None:
+    name, old, new = SAFEGUARDS[safeguard]
+    copy = assistant.user / "sabotaged"
+    shutil.copytree(Path(__file__).parent.parent / "orchestrator", copy / "orchestrator")
+    source = (copy / name).read_text()
+    assert source.count(old) == 1, f"{name} no longer has the safeguard in this form"
+    (copy / name).write_text(source.replace(old, new))
+    assistant.env["PYTHONPATH"] = str(copy)

@@ -1,0 +1,120 @@
+"""A backup is a copy of the database, with a table of files added, under a passphrase.
+
+The first sixteen bytes of an encrypted database are a salt in the clear. The passphrase's key is
+derived from those, so the file needs nothing beside it.
+"""
+
+import contextlib
+import os
+import secrets
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from orchestrator.store import keys
+from orchestrator.store.database import Database, StoreFailed, WrongKey
+from wire.problem import Problem
+
+_PIECE = 1 << 20
+_FILES = "CREATE TABLE backup_files (path BLOB, mode INTEGER, data BLOB)"
+
+
+def write(db: Database, target: Path, passphrase: str, names: Iterable[str]) -> int:
+    """Back up the database, and what is at `names` in its home. Return the number of files."""
+    home, salt = db.path.parent, secrets.token_bytes(16)
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    draft.touch(0o600)
+    try:
+        with contextlib.closing(db.copy(draft, keys.derive(passphrase, salt) + salt)) as copy:
+            with copy.transaction("backup"):
+                copy.change(_FILES)
+                copy.set_meta("had_passphrase", int(keys.uses_passphrase(home)))
+                found = (path for name in names for path in _walk(home / name))
+                count = sum(_add(copy, home, path) for path in found if not _ours(path, draft))
+            copy.rows("PRAGMA journal_mode=DELETE")
+        keys.move(draft, target)
+    finally:
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(f"{draft}{suffix}").unlink(missing_ok=True)
+    return count
+
+
+@contextlib.contextmanager
+def opened(path: Path, passphrase: str) -> Iterator[Database]:
+    """The backup, for reading. Nothing is written to it, or beside it."""
+    with path.open("rb") as file:
+        key = keys.derive(passphrase, file.read(16))
+    try:
+        with contextlib.closing(Database(path, key, read_only=True)) as db:
+            if not db.value("SELECT 1 FROM sqlite_master WHERE name = 'backup_files'"):
+                raise WrongKey
+            db.check()
+            yield db
+    except WrongKey:
+        raise Problem(f"That passphrase does not open {path}, or it is not a backup.") from None
+    except StoreFailed as failure:
+        if str(path) in str(failure):
+            raise Problem(f"The backup {path} is damaged or cut short. Use another.") from None
+        raise
+
+
+def unpack(db: Database, home: Path) -> int:
+    """Write the backup's files into a home. Those that are there stay; return how many did."""
+    kept = 0
+    for name, mode, first, last in db.rows(
+        "SELECT path, mode, min(rowid), max(rowid) FROM backup_files GROUP BY path ORDER BY 3"
+    ):
+        path = home / os.fsdecode(name)
+        query = "SELECT data FROM backup_files WHERE rowid = ?"
+        pieces = (db.value(query, row) for row in range(first, last + 1))
+        if os.path.lexists(path) or not _within(path, home):
+            kept += not stat.S_ISDIR(mode)
+        elif stat.S_ISDIR(mode):
+            path.mkdir(stat.S_IMODE(mode) | 0o700)
+        elif stat.S_ISLNK(mode):
+            path.symlink_to(os.fsdecode(next(pieces)))
+        else:
+            draft = path.with_name(".sayso-restoring")
+            draft.unlink(missing_ok=True)
+            with draft.open("xb") as file:
+                file.writelines(pieces)
+            draft.chmod(mode & 0o777)
+            draft.replace(path)
+    return kept
+
+
+def _within(path: Path, home: Path) -> bool:
+    return path.parent.is_dir() and path.parent.resolve().is_relative_to(home.resolve())
+
+
+def _ours(path: Path, draft: Path) -> bool:
+    return path.name.startswith(draft.name)
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    if top.exists():
+        yield top
+    for folder, folders, files in os.walk(top):
+        yield from (Path(folder, name) for name in sorted([*folders, *files]))
+
+
+def _add(copy: Database, home: Path, path: Path) -> bool:
+    """A link directly in the home is followed, as settings often are one. Others stay links."""
+
+    def store(data: bytes) -> None:
+        name = os.fsencode(path.relative_to(home))
+        copy.change("INSERT INTO backup_files VALUES (?, ?, ?)", name, mode, data)
+
+    with contextlib.suppress(FileNotFoundError):  # It has just been deleted.
+        mode = path.stat(follow_symlinks=path.parent == home).st_mode
+        if stat.S_ISDIR(mode):
+            store(b"")
+        elif stat.S_ISLNK(mode):
+            store(os.fsencode(os.readlink(path)))
+        elif stat.S_ISREG(mode):
+            with path.open("rb") as file:
+                store(file.read(_PIECE))
+                while data := file.read(_PIECE):
+                    store(data)
+            return True
+    return False

@@ -1,0 +1,97 @@
+"""`sayso backup` and `sayso restore`."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from orchestrator.store import backup, keys
+from orchestrator.store.audit import verify
+from orchestrator.store.database import Database
+from orchestrator.store.log import HEAD, Log
+from orchestrator.store.store import RESTORING, Store
+from orchestrator.turns.recovery import cancel_open_work
+from sayso import passphrase
+from sayso.home import Home
+from wire import crash
+from wire.problem import Problem
+
+VARIABLE = "SAYSO_BACKUP_PASSPHRASE"
+_CARRIED = ("sayso.toml", "charter.md", "workspace")
+_STORE_FILES = (HEAD, f"{keys.STORE}-shm", f"{keys.STORE}-wal", keys.STORE, keys.NEXT_KEY, keys.KEY)
+
+
+def take(home: Home, target: Path | None) -> None:
+    """A connection of its own reads one moment of the store, so a daemon can go on writing."""
+    target = target or Path()
+    if target.is_dir():
+        target /= time.strftime("sayso-%Y%m%d-%H%M%S.backup")
+    if os.path.lexists(target):
+        raise Problem(f"{target} exists, and a backup replaces nothing. Choose another name.")
+    if not target.parent.is_dir():
+        raise Problem(f"There is no folder {target.parent} to put the backup in.")
+    with contextlib.closing(keys.unlock(home.path, passphrase.current)) as db:
+        db.check()
+        secret = passphrase.obtain(VARIABLE, "Passphrase for the backup", confirm=True)
+        files = backup.write(db, target, secret, _CARRIED)
+    print(f"Wrote {target}: the store, and {files:,} files from the home.")
+
+
+def restore(home: Home, source: Path, *, replace: bool) -> None:
+    if not source.is_file():
+        raise Problem(f"There is no file {source}.")
+    with home.locked():
+        staging = home.path / RESTORING
+        if (home.path / keys.STORE).exists() and not replace and not staging.exists():
+            raise Problem(f"{home.path} has a store. Add --replace to move that aside first.")
+        secret = passphrase.obtain(VARIABLE, "The backup's passphrase")
+        with (
+            backup.opened(source, secret) as db,
+            tempfile.TemporaryDirectory(dir=home.run) as draft,
+        ):
+            lock = os.environ.get(passphrase.VARIABLE) or secret * bool(db.meta("had_passphrase"))
+            ready = Path(draft, "home")
+            cancelled = _rebuild(db, ready, lock)
+            kept = backup.unpack(db, home.path)
+            aside = _swap(home.path, ready)
+    print(f"Restored {source} into {home.path}. Open turns cancelled: {cancelled}.")
+    if lock == secret:
+        print("The store opens with the backup's passphrase. `sayso rekey` changes that.")
+    if kept:
+        print(f"{kept:,} files were in the home already, and stay as they were.")
+    if aside:
+        print(f"The store that was here is in {aside}.")
+    print("Messages sent to Sayso before now will not be acted on. Send again any that matter.")
+
+
+def _rebuild(source: Database, folder: Path, lock: str) -> int:
+    """Make a whole store under a new key and a new head, with nothing left in it to run."""
+    folder.mkdir()
+    db = source.copy(folder / keys.STORE, keys.create_key(folder / keys.KEY, lock))
+    with contextlib.closing(db):
+        db.rows("DROP TABLE backup_files; VACUUM")
+        Log(db).write_head(sync=True)
+        cancelled = cancel_open_work(Store(db))
+        try:
+            verify(db.path, db.key)
+        except Problem as fault:
+            print(f"The backup's log is not whole. {fault}", file=sys.stderr)
+    return cancelled
+
+
+def _swap(home: Path, ready: Path) -> Path | None:
+    """While `restoring` is there, no store opens: a crash in here can only ask for another try."""
+    staging, aside = home / RESTORING, None
+    staging.mkdir(exist_ok=True)
+    if old := [name for name in _STORE_FILES if (home / name).exists()]:
+        aside = Path(tempfile.mkdtemp(prefix=time.strftime("before-restore-%Y%m%d-"), dir=home))
+        for name in old:
+            keys.move(home / name, aside / name)
+    with crash.around("restore"):
+        for name in (keys.KEY, keys.STORE, HEAD):
+            keys.move(ready / name, home / name)
+    shutil.rmtree(staging)
+    return aside

@@ -1,0 +1,108 @@
+"""The real process is killed on each side of each durable write and each outside effect.
+
+A seeded sample runs by default, and all of them with SAYSO_TEST_ALL_CRASHES=1.
+"""
+
+import itertools
+import os
+import random
+import re
+
+import pytest
+
+from bench import chaos, sabotage
+from bench.traffic import KINDS, Traffic
+from tests.harness.operators import OPERATORS
+from tests.harness.waiting import until
+
+pytestmark = [pytest.mark.fresh, pytest.mark.refusals]  # A repeated edit changes nothing.
+STEPS = """
+    operator.appointed daemon.started head message.received conversation.started turn.started
+    turn.resumed model model.failed model.answered call.requested call.judged approval.asked
+    button.pressed approval.decided call.started effect call.finished turn.ended message.queued
+    message.part_delivered message.delivered adapter.hello adapter.message.received
+    adapter.button.pressed adapter.send.answer adapter.send.part adapter.send.card adapter.edit
+""".split()  # noqa: SIM905
+OCCASIONAL = {"message.copy_found", "repeat"}
+POINTS = [f"{side}:{step}" for step in STEPS for side in ("before", "after")]
+CASES = list(itertools.product(POINTS, OPERATORS))
+if not os.environ.get("SAYSO_TEST_ALL_CRASHES"):
+    CASES = random.Random(1).sample(CASES, 6)
+
+
+async def play(world, platform, point="", kinds=KINDS):
+    """One job of each kind. The daemon is started again whenever it has died."""
+    assistant, traffic = world.assistant, Traffic(world)
+    await world.operator(platform)
+    armed = assistant.arm(point)
+
+    async def running(condition):
+        if assistant.process.returncode is not None:
+            await assistant.stop()
+            await assistant.launch()
+        return await traffic.attend() and condition()
+
+    await assistant.launch()
+    await until(lambda: running(lambda: f"{platform.title()}: connected" in assistant.latest))
+    for kind in kinds:
+        await traffic.send(platform, kind)
+    await until(lambda: running(lambda: not world.busy()), lambda: (traffic.jobs, assistant.output))
+    assert not armed.exists(), "the crash point was never reached"
+    return traffic
+
+
+@pytest.mark.parametrize(("point", "platform"), CASES)
+async def test_nothing_is_lost_or_done_twice(world, point, platform, bubblewrap):
+    verdict = (await play(world, platform, point)).judge()
+
+    assert verdict.holds, verdict
+    assert verdict.set_aside == 0
+    assert (await world.assistant.cli("audit", "verify")).code == 0
+
+
+async def test_the_list_has_every_point_that_a_round_passes(world, bubblewrap):
+    await play(world, "telegram")
+
+    passed = set(re.findall(r"after:(.+)", (world.assistant.user / "crash/passed").read_text()))
+    assert passed - OCCASIONAL == set(STEPS)
+
+
+async def test_the_check_catches_an_effect_that_runs_twice(world, bubblewrap):
+    sabotage.remove("intent", world.assistant)
+
+    assert (await play(world, "telegram", "after:effect", kinds=["approve"])).judge().run_twice == 1
+
+
+async def test_the_check_catches_a_lost_message(world, telegram):
+    sabotage.remove("resume", world.assistant)
+    traffic = Traffic(world)
+    world.assistant.arm("after:model")
+    await world.start()
+    await traffic.send("telegram", "plain")
+    await world.assistant.process.wait()
+
+    await world.crash_and_restart()
+    await world.settled()
+    await traffic.attend()
+    assert traffic.judge().lost == 1
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+async def test_a_crash_while_pairing_leaves_a_way_in(world, telegram, assistant, side):
+    assistant.configure(telegram={"operator_id": None})
+    assistant.arm(f"{side}:operator.appointed")
+    await world.start()
+    await telegram.says(re.search(r"code: (\w+)", assistant.latest)[1])
+    await assistant.process.wait()
+
+    await world.crash_and_restart()
+    if side == "before":
+        await telegram.says(re.search(r"code: (\w+)", assistant.latest)[1])
+    await telegram.sees("Paired")
+    await telegram.says("Hello")
+    await telegram.sees("You said: Hello")
+    assert len(world.model.requests) == 1
+
+
+async def test_a_short_run_of_random_kills(bubblewrap):
+    assert await chaos.run(kills=10, seed=1)
