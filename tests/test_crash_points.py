@@ -17,9 +17,10 @@ from tests.harness.waiting import until
 
 pytestmark = [pytest.mark.fresh, pytest.mark.refusals]  # A repeated edit changes nothing.
 STEPS = """
-    operator.appointed daemon.started head message.received conversation.started turn.started
-    turn.resumed model model.failed model.answered call.requested call.judged approval.asked
-    button.pressed approval.decided call.started effect call.finished turn.ended message.queued
+    migration operator.appointed daemon.started head message.received conversation.started
+    turn.started turn.resumed model model.failed model.answered call.requested call.judged
+    approval.asked call.deferred button.pressed approval.decided call.started effect
+    call.finished turn.ended message.queued
     message.part_delivered message.delivered adapter.hello adapter.message.received
     adapter.button.pressed adapter.send.answer adapter.send.part adapter.send.card adapter.edit
 """.split()  # noqa: SIM905
@@ -90,8 +91,9 @@ async def test_the_check_catches_a_lost_message(world, telegram):
 @pytest.mark.parametrize("side", ["before", "after"])
 async def test_a_crash_while_pairing_leaves_a_way_in(world, telegram, assistant, side):
     assistant.configure(telegram={"operator_id": None})
-    assistant.arm(f"{side}:operator.appointed")
+    assistant.arm("")
     await world.start()
+    assistant.arm(f"{side}:operator.appointed")
     await telegram.says(re.search(r"code: (\w+)", assistant.latest)[1])
     await assistant.process.wait()
 

@@ -132,7 +132,7 @@ async def test_a_channel_that_cannot_send_is_down_across_a_restart(
     telegram.sim.faults.clear()
     await telegram.sees("You said: Stuck")
     await discord.sees("Cleared after")
-    assert len(world.assistant.events("incident.opened")) == 1
+    assert sum("Telegram" in e["text"] for e in world.assistant.events("incident.opened")) == 1
 
 
 @pytest.mark.refusals

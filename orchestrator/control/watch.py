@@ -69,7 +69,7 @@ class Watch:
         troubles, known = {}, self._store.incidents.open()
         for channel in self._roster.platforms():
             name = channel.name
-            self._failing_for[name] = 0 if channel.works else self._failing_for[name] + elapsed
+            self._failing_for[name] = self._failing_for[name] + elapsed if channel.trouble else 0
             if not channel.works and (name in known or self._failing_for[name] >= self._patience):
                 troubles[name] = f"{channel.title} is down. {channel.trouble}".strip()
             if reason := self._blocked.get(name):

@@ -62,7 +62,9 @@ class Anthropic(Dialect):
                     if name in event["delta"]:
                         block[name] = block.get(name, "") + event["delta"][name]
             case "message_delta":
-                self._usage |= present(**event.get("usage") or {})
+                self._usage |= {
+                    k: n for k, n in (event.get("usage") or {}).items() if n is not None
+                }
                 self._reason = event["delta"].get("stop_reason") or self._reason
             case "message_stop" if self._reason in ("max_tokens", "model_context_window_exceeded"):
                 self.completion.stop = "length"
