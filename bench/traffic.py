@@ -29,14 +29,23 @@ class Job:
     ran_untapped: bool = False
     answers: list[str] = field(default_factory=list)
     """The mark of each answer that arrived. The model marks no two answers alike."""
-    lines: set[str] = field(default_factory=set)
+    lines: list[int] = field(default_factory=list)
+    cards: int = 0
     answered_as: int = 0
     unknown: bool = False
     set_aside: bool = False
 
     @property
+    def shuffled(self) -> bool:
+        return list(dict.fromkeys(self.lines)) != sorted(set(self.lines))
+
+    @property
+    def repeated(self) -> bool:
+        return self.cards > 1 or any(len(x) > len(set(x)) for x in (self.answers, self.lines))
+
+    @property
     def ended(self) -> bool:
-        whole = self.kind != "long" or len(self.lines) == _LINES
+        whole = self.kind != "long" or len(set(self.lines)) == _LINES
         return self.set_aside or (bool(self.answers) and whole)
 
 
@@ -57,7 +66,7 @@ class Verdict:
 
 
 class Traffic:
-    """Plays the operator and the model. Like a person, it taps again if a tap does nothing."""
+    """Plays the operator and the model. Only on Discord, which keeps no taps, does it tap again."""
 
     def __init__(self, world: World) -> None:
         self._world = world
@@ -88,7 +97,9 @@ class Traffic:
             job = self.jobs[number]
             if job.ended or not card.buttons:
                 del self._cards[number]
-            elif time.monotonic() - job.tapped_at > _RETAP_SECONDS:
+            elif not job.tapped_at or (
+                job.platform == "discord" and time.monotonic() - job.tapped_at > _RETAP_SECONDS
+            ):
                 job.ran_untapped |= not job.tapped_at and bool(self._runs()[number])
                 job.tapped_at = time.monotonic()
                 await self._world.operators[job.platform].presses(job.kind.title(), on=card)
@@ -109,21 +120,24 @@ class Traffic:
             lost=sum(not j.ended or (undone(j) and not (j.unknown or j.set_aside)) for j in jobs),
             run_twice=sum(runs[j.number] > 1 or len(set(j.answers)) > 1 for j in jobs),
             unapproved=sum(
-                j.ran_untapped or (j.kind == "deny" and runs[j.number] > 0) for j in jobs
+                j.ran_untapped or (runs[j.number] > 0 and (j.kind == "deny" or not j.tapped_at))
+                for j in jobs
+                if j.kind != "free"
             ),
             out_of_order=sum(
                 (a.platform, a.conversation) == (b.platform, b.conversation)
                 and a.answered_as > b.answered_as
                 for a, b in pairwise(order)
-            ),
+            )
+            + sum(job.shuffled for job in jobs),
             unknown=sum(job.unknown for job in jobs),
             set_aside=sum(job.set_aside for job in jobs),
-            delivered_twice=sum(len(job.answers) > len(set(job.answers)) for job in jobs),
+            delivered_twice=sum(job.repeated for job in jobs),
         )
 
     def _note(self, message: Any, text: str, place: int) -> None:
         for number, line in re.findall(r"(?m)^(\d+) line (\d+)", text):
-            self.jobs[int(number)].lines.add(line)
+            self.jobs[int(number)].lines.append(int(line))
         if found := re.search(r"done (\d+) (\w+)", text):
             job = self.jobs[int(found[1])]
             job.answered_as = job.answered_as or place
@@ -133,6 +147,7 @@ class Traffic:
             self.jobs[int(found[1])].set_aside = True
         elif found := re.search(r"echo (\d+) >> tally", text):
             self._cards[int(found[1])] = message
+            self.jobs[int(found[1])].cards += 1
 
     def _runs(self) -> Counter[int]:
         tally = self._world.assistant.workspace / "tally"

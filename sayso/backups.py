@@ -33,7 +33,12 @@ def take(home: Home, target: Path | None) -> None:
         raise Problem(f"{target} exists, and a backup replaces nothing. Choose another name.")
     if not target.parent.is_dir():
         raise Problem(f"There is no folder {target.parent} to put the backup in.")
-    with contextlib.closing(keys.unlock(home.path, passphrase.current)) as db:
+    with (
+        home.keyed(changing=False),
+        contextlib.closing(keys.unlock(home.path, passphrase.current)) as db,
+    ):
+        if not db.value("PRAGMA user_version"):
+            raise Problem(f"The store {db.path} is empty, so there is nothing to back up.")
         db.check()
         secret = passphrase.obtain(VARIABLE, "Passphrase for the backup", confirm=True)
         files = backup.write(db, target, secret, _CARRIED)
@@ -43,7 +48,7 @@ def take(home: Home, target: Path | None) -> None:
 def restore(home: Home, source: Path, *, replace: bool) -> None:
     if not source.is_file():
         raise Problem(f"There is no file {source}.")
-    with home.locked():
+    with home.locked(), home.keyed(changing=True):
         staging = home.path / RESTORING
         if (home.path / keys.STORE).exists() and not replace and not staging.exists():
             raise Problem(f"{home.path} has a store. Add --replace to move that aside first.")

@@ -59,7 +59,7 @@ class Child:
     """Whether it has shown a sign of life since it was last asked."""
     limits: TurnLimits
     longest_pause: float
-    on_death: Callable[[], None] = lambda: None
+    on_death: Callable[[bool], None] = lambda for_good: None
     process: Process | None = None
     _crashes: int = 0
     _began: float = 0
@@ -79,12 +79,13 @@ class Child:
             finally:
                 await dismiss(process)
             if code == GIVE_UP:
-                return
+                log.info("%s has given up, and is not started again.", self.name)
+                return self.on_death(True)
             steady = time.monotonic() - self._began > self.limits.incident_seconds
             self.process, self._crashes = None, 1 if steady else self._crashes + 1
             pause = min(0.05 * 2 ** min(self._crashes, 20), self.longest_pause)
             log.info("%s ended with code %d. Starting it again in %.1f s.", self.name, code, pause)
-            self.on_death()
+            self.on_death(False)
             await asyncio.sleep(pause)
 
     async def _outlive(self, process: Process) -> int:

@@ -135,7 +135,11 @@ def rekey(home: Home, options: Namespace) -> int:
     from sayso import passphrase
 
     _require_store(home)
-    with home.locked(), contextlib.closing(passphrase.open_store(home)) as store:
+    with (
+        home.locked(),
+        home.keyed(changing=True),
+        contextlib.closing(passphrase.open_store(home)) as store,
+    ):
         new = None
         wanted = options.passphrase or os.environ.get("SAYSO_NEW_PASSPHRASE")
         if not options.key_file and (wanted or keys.uses_passphrase(home.path)):

@@ -112,8 +112,11 @@ def _adapter(channel: Channel, briefing: Briefing, bus: Bus, limits: TurnLimits)
         heard, channel.heard = channel.heard, False
         return heard or not await bus.responsive()
 
-    def died() -> None:
-        channel.problem = "Its adapter has stopped, and is being started again."
+    def died(for_good: bool) -> None:
+        if not for_good:
+            channel.problem = "Its adapter has stopped, and is being started again."
+        elif not channel.problem:  # Its own word on why was lost.
+            channel.problem = "Its adapter has given up. Check its token, and restart Sayso."
 
     return Child(f"The {channel.title} adapter", start, responsive, limits, 30, died)
 

@@ -67,6 +67,18 @@ class Home:
                 os.pwrite(note, b" " * 10, 0)
                 os.close(note)
 
+    @contextlib.contextmanager
+    def keyed(self, *, changing: bool) -> Iterator[None]:
+        """Keep a backup, which reads beside the daemon, apart from a change of the store's key."""
+        self.create()
+        with open(self.run / "key-lock", "a") as lock:
+            try:
+                fcntl.flock(lock, (fcntl.LOCK_EX if changing else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            except BlockingIOError:
+                other = "A backup" if changing else "A rekey or a restore"
+                raise Problem(f"{other} is under way. Try again when it has ended.") from None
+            yield
+
     def _in_use(self, daemon: bool) -> str:
         if not (process := self.holder()):
             return f"Another sayso command is at work in {self.path}. Try again when it has ended."

@@ -1,5 +1,6 @@
 """Backups, restores, and stores that are damaged or have gone back in time."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -7,6 +8,7 @@ import signal
 import pytest
 
 from orchestrator.store import keys, migrate
+from sayso.home import Home
 from tests.harness.assistant import Assistant
 from tests.harness.model import Held, call, say
 from tests.harness.waiting import until
@@ -57,6 +59,7 @@ async def test_a_live_backup_comes_back_elsewhere_and_repeats_nothing(
     asked = len(model.requests)
     assert "Open turns cancelled: 2" in (await assistant.cli("restore", file, **SECRET)).out
     await world.start()
+    await operator.sees("Send again whatever had no answer")
     await operator.sees("This was cancelled, because the store went back")
     assert await operator.is_told(await operator.presses(approve, on=card)) == (
         "That was already cancelled."
@@ -158,3 +161,44 @@ async def test_a_migration_first_keeps_a_copy_that_this_release_opens(assistant,
     (copy,) = assistant.home.glob("before-format-*")
     verified = await assistant.cli("audit", "verify", SAYSO_HOME=str(copy))
     assert verified.out == "The log is whole: 10 events.\n"
+    assert (copy / "sayso.toml").exists()
+    with contextlib.closing(keys.unlock(copy, str)) as db:
+        assert db.meta("rewound")
+
+
+async def test_a_backup_and_a_rekey_keep_out_of_each_others_way(assistant, file):
+    fill(assistant)
+    home = Home(assistant.home)
+    with home.keyed(changing=True):
+        assert "A rekey or a restore is" in (await assistant.cli("backup", file, **SECRET)).err
+    with home.keyed(changing=False):
+        assert "A backup is under way" in (await assistant.cli("rekey")).err
+
+    keys.create_key(assistant.home / keys.NEXT_KEY, None)
+    assert (await assistant.cli("backup", file, **SECRET)).code == 0
+    assert (assistant.home / keys.NEXT_KEY).exists()
+
+
+async def test_a_workspace_that_is_a_link_gets_its_files_back(assistant, file, documents):
+    fill(assistant)
+    assistant.workspace.symlink_to(documents)
+    (documents / "note").write_text("plum")
+    await assistant.cli("backup", file, **SECRET)
+    (documents / "note").unlink()
+
+    await assistant.cli("restore", "--replace", file, **SECRET)
+    assert (documents / "note").read_text() == "plum"
+
+
+async def test_after_a_restore_on_a_wrong_clock_old_commands_are_refused_and_new_ones_taken(
+    world, telegram, assistant, backed_up, file
+):
+    await telegram.says("/new")
+    assistant.shift_clock(86_400)
+    await assistant.cli("restore", "--replace", file, **SECRET)
+    assistant.shift_clock(0)
+
+    await world.start()
+    await telegram.sees("before the store was restored")
+    await telegram.says("Hello")
+    await telegram.sees("You said: Hello")

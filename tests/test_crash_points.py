@@ -58,6 +58,7 @@ async def test_nothing_is_lost_or_done_twice(world, point, platform, bubblewrap)
 
     assert verdict.holds, verdict
     assert verdict.set_aside == 0
+    assert verdict.unknown <= 1
     assert (await world.assistant.cli("audit", "verify")).code == 0
 
 

@@ -61,6 +61,71 @@ async def test_an_outage_too_long_to_resume_loses_no_message(world, discord):
     await discord.sees("You said: two")
 
 
+@pytest.mark.refusals
+async def test_history_that_discord_refuses_is_reported_and_fetched_later(world, discord):
+    await world.start()
+    await world.assistant.stop()
+    await discord.says("Missed")
+    discord.sim.faults.error("get_history", 403, seconds=600)
+    await world.assistant.start()
+    await world.assistant.prints("does not give the messages that came")
+    await discord.says("Live")
+    await discord.sees("You said: Live")
+
+    discord.sim.faults.clear()
+    await world.crash_and_restart()
+    await discord.sees("You said: Missed")
+
+
+async def test_a_passing_404_does_not_end_the_polling(world, telegram):
+    await world.start()
+    telegram.sim.faults.error("getUpdates", 404)
+    for text in ("one", "two"):
+        await telegram.says(text)
+        await telegram.sees(f"You said: {text}")
+
+
+@pytest.mark.refusals
+async def test_a_rejected_reply_can_be_read_in_another_chat(watched, telegram, discord, assistant):
+    telegram.sim.faults.error("sendMessage", 400, "Bad Request: no")
+    await telegram.says("Rejected")
+    await telegram.sees("A message of turn 3 was set aside")
+
+    await discord.says("/resend")
+    await discord.sees("You said: Rejected")
+    assert (await assistant.status())["set_aside"] == []
+
+
+async def test_replies_for_a_channel_that_is_off_are_an_incident(world, watched, telegram, discord):
+    telegram.sim.faults.error("sendMessage", 502, seconds=600)
+    await telegram.says("Stranded")
+    await discord.sees("Incident: Telegram is down")
+    await world.assistant.stop()
+
+    await world.assistant.start(TELEGRAM_BOT_TOKEN="")
+    assert (await world.assistant.status())["incidents"]
+    await discord.says("/resend")
+    await discord.sees("You said: Stranded")
+    await discord.sees("Cleared after")
+
+
+@pytest.mark.refusals
+async def test_a_card_that_ended_while_its_chat_refused_loses_its_buttons(world, telegram, model):
+    world.assistant.configure(limits={"card_seconds": 1})
+    await world.start()
+    model.will(held := Held(call("fs_write", path="~/documents/new.md", content="x")))
+    await telegram.says("Write it")
+    await held.asked.wait()
+    telegram.blocks_the_bot()
+    held.release.set()
+    await until(lambda: world.assistant.events("turn.ended"))
+    await world.settled()
+
+    telegram.blocks_the_bot(False)
+    await telegram.says("I am back")
+    await telegram.sees_settled(await telegram.sees("new.md"), "Expired")
+
+
 async def test_a_tap_is_acknowledged_while_the_orchestrator_is_stuck(world, operator, model):
     await world.start()
     model.will(call("fs_write", path="~/documents/new.md", content="x"), say("Written."))

@@ -28,6 +28,7 @@ _BAD_TOKEN = (
 )
 _NETWORK = (aiohttp.ClientError, OSError, discord.HTTPException, discord.RateLimited)
 _SPARING = "Sayso has logged in to Discord so often today that it waits, to keep the token."
+_BEHIND = "Discord does not give the messages that came while Sayso was away. Trying again."
 _CLOSED = (10003, 50007, 50278)  # The chat is gone, or takes no messages from us.
 
 
@@ -54,6 +55,8 @@ class Discord(discord.Client):
         self._arrivals: asyncio.Queue[discord.Message | None] = asyncio.Queue()
         """Messages in order. None marks a new session, before which some may have been missed."""
         self._online = False
+        self._behind = False
+        """Catching up has failed, so the cursor must stay where it is."""
         self._logged_in = False
         self._identify_at: float | None = None
 
@@ -111,7 +114,7 @@ class Discord(discord.Client):
 
     async def on_resumed(self) -> None:
         self._online = True
-        await self._link.report()
+        await self._link.report(_BEHIND * self._behind)
 
     async def on_disconnect(self) -> None:
         self._online = False
@@ -144,15 +147,23 @@ class Discord(discord.Client):
             # The library closes a gateway whose heartbeats go unanswered.
             alive = self._online and math.isfinite(self.latency)
             if self._identify_at is None or self._identify_at < time.monotonic():
-                await self._link.report("" if alive else self._down)
+                await self._link.report(_BEHIND * self._behind if alive else self._down)
+            if self._behind and self._arrivals.empty():
+                self._arrivals.put_nowait(None)
 
     async def _pass_on_arrivals(self) -> None:
         while True:
             message = await self._arrivals.get()
-            await (self._pass_on(message) if message else self._catch_up())
+            if message is None or self._behind:
+                await self._catch_up()
+            if message:
+                await self._pass_on(message, in_order=not self._behind)
 
     async def _catch_up(self) -> None:
-        """Read what the operator wrote while we had no session. Later arrivals wait for this."""
+        """Read what the operator wrote while we had no session.
+
+        Later arrivals wait for this, unless Discord flatly refuses.
+        """
         pause = 0.25
         while (operator := self._link.operator) is not None:
             paired = discord.utils.time_snowflake(datetime.fromtimestamp(self._link.paired_at, UTC))
@@ -160,15 +171,21 @@ class Discord(discord.Client):
                 chat = await self.create_dm(discord.Object(operator))
                 after = discord.Object(self._link.cursors.get(str(chat.id), paired))
                 async for message in chat.history(after=after, limit=None):
-                    await self._pass_on(message)
-                return
+                    await self._pass_on(message, in_order=True)
             except _NETWORK as error:
+                self._behind = True
+                await self._link.report(_BEHIND)
                 if (delivery := self.explain(error)) and delivery.outcome == "never":
                     return
                 pause = min(2 * pause, 30)
                 await asyncio.sleep(pause)
+            else:
+                if self._behind:
+                    self._behind = False
+                    await self._link.report()
+                return
 
-    async def _pass_on(self, message: discord.Message) -> None:
+    async def _pass_on(self, message: discord.Message, *, in_order: bool) -> None:
         if message.guild or message.author.bot or message.is_system():
             return
         forwarded = message.message_snapshots
@@ -181,7 +198,7 @@ class Discord(discord.Client):
                 sent_at=message.created_at.timestamp(),
                 typed=not forwarded,
                 attachment=bool(message.attachments or message.stickers),
-                cursors={str(message.channel.id): str(message.id)},
+                cursors={str(message.channel.id): str(message.id)} if in_order else {},
             )
         )
 

@@ -31,8 +31,8 @@ _CONFLICT = (
     "Stop the other one, or give Sayso a bot of its own."
 )
 _MEDIA = frozenset(
-    "animation audio contact dice document location photo poll sticker story venue video "  # noqa: SIM905
-    "video_note voice".split()
+    "animation audio checklist contact dice document game giveaway invoice location "  # noqa: SIM905
+    "paid_media photo poll sticker story venue video video_note voice".split()
 )
 
 
@@ -57,9 +57,12 @@ class Telegram:
             get_updates_request=http,
         )
         self._answering: set[asyncio.Task[None]] = set()
+        self._known = False
+        """The server has once recognised the token."""
 
     async def listen(self) -> None:
         me = await self._persist(self._bot.get_me)
+        self._known = True
         link = f"https://t.me/{me.username}?start="
         limits = Limits(typing_seconds=5)
         await self._link.greet(Hello(limits=limits, account=f"@{me.username}", pairing_link=link))
@@ -89,11 +92,14 @@ class Telegram:
         while True:
             try:
                 return await call()
-            except error.InvalidToken as refusal:  # The library takes a 404 for one too.
-                if "Unauthorized" in refusal.message:
-                    raise Problem(_BAD_TOKEN) from None
-                raise Problem(f"{_BAD_TOKEN} Or {self._url} is the wrong api_url.") from None
             except error.TelegramError as fault:
+                if isinstance(fault, error.InvalidToken):  # The library takes a 404 for one too.
+                    if "Unauthorized" in fault.message:
+                        raise Problem(_BAD_TOKEN) from None
+                    if not self._known:
+                        raise Problem(
+                            f"{_BAD_TOKEN} Or {self._url} is the wrong api_url."
+                        ) from None
                 down = f"Telegram does not answer at {self._url}. Trying again."
                 pause = min(2 * pause, 15)
                 problem = _CONFLICT if isinstance(fault, error.Conflict) else down

@@ -13,7 +13,7 @@ from orchestrator.store.database import StoreFailed
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
-from orchestrator.turns.recovery import RESUMED_AT
+from orchestrator.turns.recovery import predates_restore
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from wire.codec import PROTOCOL, Event, Malformed, UnknownKind, decode_any
@@ -33,6 +33,7 @@ from wire.subjects import Subjects
 log = logging.getLogger(__name__)
 REFUSALS_AN_HOUR = 60
 _DROPPED = "A message or tap from {} met a fault in Sayso itself, and was not taken. See its log."
+_STALE = "That was sent before the store was restored, and may be done. Send it again."
 _PAIRED = "Paired. I answer you, and nobody else. Say what you need, or send /help."
 
 
@@ -129,8 +130,9 @@ class Intake:
     def _take(self, route: Route, message: MessageReceived) -> None:
         self.roster.note_message(route, message.cursors)
         text, scope = message.text.strip(), self.turns.next_scope(route)
-        command = self.command_for(text) if message.typed else None
-        refusal = None if command else self._objection(text, message.sent_at, scope)
+        stale = predates_restore(self.store, message.sent_at)
+        command = self.command_for(text) if message.typed and not stale else None
+        refusal = _STALE if stale else None if command else self._objection(text, scope)
         if command or refusal:
             scope = replace(scope, turn=None)
         facts = message.model_dump(include={"sent_at", "typed", "attachment"})
@@ -144,9 +146,7 @@ class Intake:
         else:
             self.scheduler.enqueue(scope, event, route)
 
-    def _objection(self, text: str, sent_at: float, scope: Scope) -> str | None:
-        if sent_at < (self.store.db.meta(RESUMED_AT) or 0):
-            return "That was sent before the store was restored, and may be done. Send it again."
+    def _objection(self, text: str, scope: Scope) -> str | None:
         if not text:
             return "I can only read text, and that message had none."
         if len(text) > MAX_MESSAGE:

@@ -75,7 +75,7 @@ class Roster:
         row = self._db.row("SELECT user, paired_at FROM operators WHERE channel = ?", channel)
         cursors = self._db.rows("SELECT name, value FROM cursors WHERE channel = ?", channel)
         user, paired_at = row or (None, 0)
-        return Ack(operator=user, paired_at=paired_at, cursors=dict(cursors))
+        return Ack(operator=user, paired_at=min(paired_at, time.time()), cursors=dict(cursors))
 
     def note_message(self, route: Route, cursors: Mapping[str, str]) -> None:
         channel = self.channels[route.channel]

@@ -30,6 +30,7 @@ class ChatControl:
         self._turns = TurnTable(store.db)
         self._scheduler = scheduler
         self._approvals = approvals
+        self._channels = status.roster.channels
         self._commands: dict[str, tuple[Handler, str]] = {
             "new": (self._new, "start a fresh conversation"),
             "stop": (self._stop, "stop what is running or waiting here"),
@@ -37,6 +38,7 @@ class ChatControl:
             "trace": (self._trace, "show the last turn, step by step"),
             "status": (lambda *_: status.report(), "show how Sayso is doing"),
             "incidents": (lambda *_: incidents(store), "list what has gone wrong lately"),
+            "resend": (self._resend, "show here the messages that could not be delivered"),
             "help": (self._help, "show this list"),
         }
         self.buttons: dict[str, Callable[[int, Caller], str]] = {
@@ -86,6 +88,10 @@ class ChatControl:
         for approval in waiting:
             self._approvals.show(approval.id, caller.route, more=approval is not waiting[-1])
         return None if waiting else Report.saying("Nothing is waiting for you.")
+
+    def _resend(self, argument: str, caller: Caller) -> Report:
+        count = self._store.outbox.redirect(caller.route, self._channels)
+        return Report.saying(f"Messages sent again: {count}." if count else "None is held back.")
 
     def _trace(self, argument: str, caller: Caller) -> Report:
         if argument and not re.fullmatch(r"[0-9]{1,15}", argument):

@@ -31,6 +31,7 @@ class Watch:
         self._failing_for: defaultdict[str, float] = defaultdict(float)
         self._news = asyncio.Event()
         self._blocked: dict[str, str] = {}
+        self._stranded: set[str] = set()
         self.probes: list[Callable[[], Mapping[str, str]]] = []
         """Each gives the troubles that it sees now, by subject."""
         store.incidents.on_noted = self._announce
@@ -50,6 +51,7 @@ class Watch:
     def tick(self, elapsed: float) -> None:
         with contextlib.suppress(StoreFailed):
             self._blocked = self._store.outbox.blocked()
+            self._stranded = self._store.outbox.waiting().keys() - self._roster.channels.keys()
             self._store.incidents.save()
         self.look(elapsed)
         self._news.set()
@@ -67,6 +69,8 @@ class Watch:
 
     def _channel_troubles(self, elapsed: float) -> dict[str, str]:
         troubles, known = {}, self._store.incidents.open()
+        for name in self._stranded:
+            troubles[name] = f"{name.capitalize()} is off, and messages wait for it. See /resend."
         for channel in self._roster.platforms():
             name = channel.name
             self._failing_for[name] = self._failing_for[name] + elapsed if channel.trouble else 0

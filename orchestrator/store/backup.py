@@ -84,7 +84,11 @@ def unpack(db: Database, home: Path) -> int:
 
 
 def _within(path: Path, home: Path) -> bool:
-    return path.parent.is_dir() and path.parent.resolve().is_relative_to(home.resolve())
+    """The workspace may be a link. No link further down is followed out of it."""
+    top = (home / path.relative_to(home).parts[0]).resolve()
+    return path.parent == home or (
+        path.parent.is_dir() and path.parent.resolve().is_relative_to(top)
+    )
 
 
 def _ours(path: Path, draft: Path) -> bool:

@@ -41,8 +41,11 @@ def uses_passphrase(home: Path) -> bool:
     return (home / KEY).exists() and _read(home / KEY)[0] == "scrypt"
 
 
-def unlock(home: Path, passphrase: Callable[[], str]) -> Database:
-    """Open the database. `passphrase` is called only if one is needed."""
+def unlock(home: Path, passphrase: Callable[[], str], *, locked: bool = False) -> Database:
+    """Open the database. `passphrase` is called only if one is needed.
+
+    Only a caller that has `locked` the home can know that no rotation is under way.
+    """
     if not (home / KEY).exists():
         raise Problem(f"{home / KEY} is missing, and the store cannot be read without it.")
     # A rotation that was cut short leaves two keys, and either may be the one.
@@ -53,9 +56,10 @@ def unlock(home: Path, passphrase: Callable[[], str]) -> Database:
             db = Database(home / STORE, key)
         except WrongKey:
             continue
-        if path.name == NEXT_KEY:
+        if locked and path.name == NEXT_KEY:
             move(path, home / KEY)
-        (home / NEXT_KEY).unlink(missing_ok=True)
+        elif locked:
+            (home / NEXT_KEY).unlink(missing_ok=True)
         return db
     if uses_passphrase(home):
         raise Problem(

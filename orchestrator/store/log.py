@@ -14,6 +14,8 @@ from wire import crash
 
 HEAD = "head"
 BROKEN = "log.broken"
+REWOUND = "rewound"
+"""In `meta`: the log has lost events, so work that looks open may have been done."""
 COLUMNS = "id, at, kind, cause, conversation, turn, role, facts, digest"
 
 

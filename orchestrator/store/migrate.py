@@ -1,11 +1,12 @@
 """Brings a database up to this release's format."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 from orchestrator.store.database import Database
 from orchestrator.store.keys import KEY
-from orchestrator.store.log import HEAD
+from orchestrator.store.log import HEAD, REWOUND
 from wire.problem import Problem
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -34,6 +35,8 @@ def _keep_copy(db: Database, folder: Path) -> None:
     """The release that wrote the store can open this folder as a home."""
     shutil.rmtree(folder, ignore_errors=True)  # What an attempt that was cut short left.
     folder.mkdir()
-    db.copy(folder / db.path.name, db.key).close()
-    for path in filter(Path.exists, (db.path.with_name(KEY), db.path.with_name(HEAD))):
-        shutil.copy(path, folder)
+    with closing(db.copy(folder / db.path.name, db.key)) as copy, copy.transaction("migration"):
+        copy.set_meta(REWOUND, 1)  # By the time that it is opened, its open work may be done.
+    for name in (KEY, HEAD, "sayso.toml", "charter.md"):
+        if (path := db.path.with_name(name)).exists():
+            shutil.copy(path, folder)

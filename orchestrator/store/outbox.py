@@ -1,7 +1,7 @@
 """Messages for the operator. Each stays here until its adapter reports it delivered."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
@@ -116,25 +116,34 @@ class Outbox:
             return None
         number, body, edits, part = row
         if edits is None:
-            return number, decode(body, SendMessage).model_copy(update={"part": part})
+            return number, decode(body, SendMessage).model_copy(
+                update={"part": part, "chat": route.chat}
+            )
         # A tap can overtake a delivery's report, and make the original look like a copy.
         message = self._db.value(
             """SELECT message FROM outbox AS edited WHERE id = ?
                AND message IS NOT (SELECT message FROM outbox WHERE id = edited.copies)""",
             edits,
         )
-        return number, decode(body, EditMessage).model_copy(update={"message": message or ""})
+        place = {"message": message or "", "chat": route.chat}
+        return number, decode(body, EditMessage).model_copy(update=place)
 
     def confirm(self, number: int, delivery: Delivery) -> None:
         """Record that one part arrived, or that the message never will."""
         scope = self._scope(number)
         with self._db.transaction():
-            if delivery.outcome == "never":
+            edited = f"""SELECT state, reason FROM outbox WHERE {_ASIDE}
+                         AND id = (SELECT edits FROM outbox WHERE id = ?)"""
+            if held := self._db.row(edited, number):  # An edit stays with its message.
+                self._update(number, "state = ?, reason = ?", *held)
+            elif delivery.outcome == "never":
                 self._log.append("message.set_aside", scope, reason=delivery.reason)
                 state = "blocked" if delivery.whole_chat else "aside"
                 self._update(number, "state = ?, reason = ?", state, delivery.reason)
                 if not delivery.whole_chat:
-                    self._incidents.note(f"Message {number} was set aside. {delivery.reason}")
+                    what = f"A message of turn {scope.turn}" if scope.turn else "A message"
+                    hint = "/resend tries again, in whichever chat you send it."
+                    self._incidents.note(f"{what} was set aside. {delivery.reason} {hint}")
             elif delivery.more:
                 self._log.append("message.part_delivered", scope)
                 self._update(number, "part = part + 1")
@@ -149,9 +158,27 @@ class Outbox:
         if self._db.change(f"{change} AND channel = ? AND chat = ?", route.channel, route.chat):
             self._db.after_commit(lambda: self.on_queued(route))
 
-    def cancel_pending(self) -> None:
+    def redirect(self, route: Route, channels: Collection[str]) -> int:
+        """Send to `route` all that was set aside, or that waits for a channel that is off."""
+        query = f"SELECT id, channel, state, edits FROM outbox WHERE {_ASIDE} OR state = 'pending'"
+        stuck = [
+            row for row in self._db.rows(query) if row[2] != "pending" or row[1] not in channels
+        ]
+        moved = {number for number, *_, edits in stuck if edits is None}
+        for number, *_, edits in stuck:
+            if edits is None or edits in moved:
+                change = "state = 'pending', part = 0, channel = ?, chat = ?, client = ?"
+                self._update(number, change, *astuple(route))
+            else:
+                self._update(number, "state = 'cancelled', body = NULL")
+        self._db.after_commit(lambda: self.on_queued(route))
+        return len(moved)
+
+    def cancel_pending(self) -> int:
+        """Drop all that has not been sent, and count the messages among it."""
         change = "UPDATE outbox SET state = 'cancelled', body = NULL"
-        self._db.change(f"{change} WHERE state IN ('pending', 'blocked')")
+        rows = self._db.rows(f"{change} WHERE state IN ('pending', 'blocked') RETURNING edits")
+        return rows.count((None,))
 
     def blocked(self) -> dict[str, str]:
         """The channels that refuse a chat, and why."""
@@ -160,7 +187,8 @@ class Outbox:
 
     def aside(self) -> list[tuple[str, str, int]]:
         """How many messages are set aside, for each channel and reason."""
-        query = f"SELECT channel, reason, count(*) FROM outbox WHERE {_ASIDE} GROUP BY 1, 2"
+        query = f"""SELECT channel, reason, count(*) FROM outbox WHERE {_ASIDE} AND edits IS NULL
+                    GROUP BY 1, 2"""
         return [(channel, reason, count) for channel, reason, count in self._db.rows(query)]
 
     def waiting(self) -> dict[str, tuple[int, int]]:

@@ -6,14 +6,12 @@ from pathlib import Path
 from orchestrator.store import keys
 from orchestrator.store.database import Database
 from orchestrator.store.incidents import Incidents
-from orchestrator.store.log import BROKEN, HEAD, Log
+from orchestrator.store.log import BROKEN, HEAD, REWOUND, Log
 from orchestrator.store.migrate import migrate
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.secrets import Secrets
 from wire.problem import Problem
 
-REWOUND = "rewound"
-"""In `meta`: the log has lost events, so work that looks open may have been done."""
 RESTORING = "restoring"
 
 
@@ -49,7 +47,7 @@ class Store:
             )
         if not path.exists() and not (home / keys.KEY).exists():
             keys.create_key(home / keys.KEY, passphrase() if protect else None)
-        return cls(keys.unlock(home, passphrase))
+        return cls(keys.unlock(home, passphrase, locked=True))
 
     def close(self) -> None:
         self.db.close()

@@ -3,17 +3,24 @@
 import time
 
 from orchestrator.gate.approvals import Approvals
-from orchestrator.store.store import REWOUND, Store
+from orchestrator.store.log import NOWHERE, REWOUND
+from orchestrator.store.outbox import Route
+from orchestrator.store.store import Store
 from orchestrator.turns.calls import CallTable
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.history import History
 from orchestrator.turns.table import TurnTable
+from wire.outbound import plain
+from wire.subjects import TERMINAL
 
 CRASHES = 5
 """A turn that is at work in this many crashes, with no progress between them, is set aside."""
-RESUMED_AT = "resumed_at"
-"""In `meta`: messages sent before this time may have been handled by a life that we lost."""
+_RESUMED_AT = "resumed_at"
 _LIVES = "lives"
+_WENT_BACK = (
+    "My store has gone back to an earlier state, so I act on nothing that you sent before now. "
+    "Send again whatever had no answer."
+)
 _CANCELLED = (
     "This was cancelled, because the store went back to an earlier state. It may have been done "
     "since then, so check before you ask again."
@@ -51,19 +58,31 @@ def note_stop(store: Store) -> None:
         store.log.append("daemon.stopped")
 
 
+def predates_restore(store: Store, sent_at: float) -> bool:
+    """Whether a life that we have lost may have handled a message sent then."""
+    resumed_at = store.db.meta(_RESUMED_AT) or 0
+    if resumed_at > time.time():  # The clock was ahead, and has been put right.
+        store.db.set_meta(_RESUMED_AT, resumed_at := int(time.time()))
+    return bool(sent_at < resumed_at)
+
+
 def cancel_open_work(store: Store) -> int:
     """Any open turn may since have been finished, so none goes on. Return how many there were."""
     turns, history = TurnTable(store.db), History(store)
     ending = Ending(store, turns, CallTable(store, history), history, Approvals(store, 0))
     with store.db.transaction():
-        store.outbox.cancel_pending()
+        unsent = store.outbox.cancel_pending()
+        notice = [plain(_WENT_BACK + f" Replies that I have dropped: {unsent}." * bool(unsent))]
+        for channel, chat in store.db.rows("SELECT channel, chat FROM operators WHERE chat != ''"):
+            if channel != TERMINAL:
+                store.outbox.post(Route(channel, chat), NOWHERE, "notice", notice)
         cancelled = turns.open()
         for turn in sorted(cancelled, key=lambda turn: not turn.under_way):
             ending.fail(turn, _CANCELLED)
         # No adapter may fetch again what came since.
         store.db.change("DELETE FROM cursors")
         store.db.change("UPDATE operators SET paired_at = ?", time.time())
-        store.db.set_meta(RESUMED_AT, int(time.time()))
+        store.db.set_meta(_RESUMED_AT, int(time.time()))
         store.db.set_meta(REWOUND, 0)
         store.db.set_meta(_LIVES, 0)
         store.log.append("store.rewound", cancelled=len(cancelled))
