@@ -109,9 +109,7 @@ class Traffic:
         runs, jobs = self._runs(), self.jobs
 
         def undone(job: Job) -> bool:
-            if job.kind == "free":
-                return not (self._world.assistant.workspace / f"{job.number}.txt").exists()
-            return job.kind == "approve" and not runs[job.number]
+            return job.kind in ("approve", "free") and not runs[job.number]
 
         order = [job for job in jobs if job.answers and job.kind in ("plain", "long", "flaky")]
         order.sort(key=lambda job: job.platform)
@@ -150,8 +148,8 @@ class Traffic:
             self.jobs[int(found[1])].cards += 1
 
     def _runs(self) -> Counter[int]:
-        tally = self._world.assistant.workspace / "tally"
-        return Counter(map(int, tally.read_text().split() if tally.exists() else ()))
+        tallies = self._world.assistant.workspace.glob("tally*")
+        return Counter(int(number) for tally in tallies for number in tally.read_text().split())
 
     def _answer(self, request: Request) -> Reply:
         last = request.messages[-1]
@@ -166,7 +164,8 @@ class Traffic:
         if job.kind == "flaky":
             job.failed_once, first = True, not job.failed_once
             return Reply(done, cut_after=0 if first else None)
-        call = ToolCall("fs_write", {"path": f"{number}.txt", "content": "x"}, f"job-{number}")
+        line = {"path": f"tally-{number}", "content": f"{number}\n", "mode": "append"}
+        call = ToolCall("fs_write", line, f"job-{number}")
         if job.kind != "free":
             command = {"command": f"echo {number} >> tally; sleep 0.05"}
             call = ToolCall("shell_exec", command, f"job-{number}")

@@ -6,12 +6,27 @@ import os
 import re
 import shutil
 import sys
+import tempfile
+from asyncio.subprocess import PIPE, STDOUT
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from runner.command import ENVIRONMENT, LAUNCHER, Finished, Limits, Output, Unavailable, Walls
+from runner import files, owners
+from runner.command import (
+    ENVIRONMENT,
+    HOME,
+    LAUNCHER,
+    Finished,
+    Limits,
+    Output,
+    Unavailable,
+    Walls,
+    order,
+)
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
-_SETTINGS = ("alternatives", "ld.so.cache", "localtime", "ssl/certs")
+_SETTINGS = ("alternatives", "group", "ld.so.cache", "localtime", "passwd", "ssl/certs")
+_NETWORK = ("ca-certificates", "hosts", "nsswitch.conf", "pki", "resolv.conf")
 _MEMORY = re.compile(r"^Rss(?:Anon|Shmem):\s+(\d+)", re.MULTILINE)
 _WATCH_EVERY = 0.05
 
@@ -22,30 +37,50 @@ class Bubblewrap:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
+        self._binds_files = False
+        """It can mount what we have opened, which no link can then be swapped in for."""
 
-    async def prepare(self) -> None:
+    async def prepare(self, progress: Callable[[str], None]) -> None:
+        usage = await asyncio.create_subprocess_exec(_program(), "--help", stdout=PIPE)
+        self._binds_files = b"--bind-fd" in (await usage.communicate())[0]
         # Some hosts forbid user namespaces, and only a run shows it.
-        trial = await self.run("true", Walls(Path("/usr")))
+        with tempfile.TemporaryDirectory() as home:
+            trial = await self.run("true", Walls(Path("/usr"), Path(home)), {})
         if trial.exit_code != 0:
             raise Unavailable(f"bubblewrap cannot start here ({trial.output.strip()})")
 
-    async def run(self, command: str, walls: Walls) -> Finished:
-        if not (program := shutil.which("bwrap")):
-            raise Unavailable("bubblewrap is not installed")
+    async def close(self) -> None:
+        pass
+
+    def wrap(self, program: Sequence[str], walls: Walls, variables: Sequence[str]) -> list[str]:
+        settings = [word for pair in ENVIRONMENT.items() for word in ("--setenv", *pair)]
+        return [_program(), *self._options(walls, {}), *settings, "--", *program]
+
+    async def run(self, command: str, walls: Walls, variables: Mapping[str, str]) -> Finished:
         limits, output = self._limits, Output(self._limits)
+        owners.reclaim(walls)
         # These bind each process, and root is exempt from the second. `_watch` covers the sum.
         ceilings = (
             f"ulimit -d {limits.memory_mb << 10}; ulimit -c 0;"
             f"{{ ulimit -u {limits.processes} || ulimit -p {limits.processes}; }} 2>/dev/null"
         )
-        process = await asyncio.create_subprocess_exec(
-            *(program, *self._options(walls), "/bin/sh", "-c", ceilings + LAUNCHER, "sh", command),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-            env=ENVIRONMENT,
-            start_new_session=True,
-        )
+        with contextlib.ExitStack() as stack:
+            opened = {
+                path: stack.enter_context(files.handle(path))
+                for path, access in walls.mounts().items()
+                if self._binds_files and access != "hidden"
+            }
+            process = await asyncio.create_subprocess_exec(
+                *(_program(), *self._options(walls, opened), "/bin/sh", "-c", ceilings + LAUNCHER),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=STDOUT,
+                env=ENVIRONMENT,
+                pass_fds=list(opened.values()),
+                start_new_session=True,
+            )
+        assert process.stdin
+        process.stdin.write(order(command, variables))
         tasks = [
             asyncio.create_task(job) for job in (_drain(process, output), self._watch(process))
         ]
@@ -58,32 +93,39 @@ class Bubblewrap:
                 task.cancel()
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
-            assert process.stdin
             process.stdin.close()
             await asyncio.wait(tasks)
             await process.communicate()
         limit = done.pop().result() if done else "time"
         return Finished(output.text(), None if limit else process.returncode, limit)
 
-    def _options(self, walls: Walls) -> list[str]:
+    def _options(self, walls: Walls, opened: Mapping[Path, int]) -> list[str]:
         options = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+        options += ["--share-net"] * walls.network
         for folder in _SYSTEM:
             if os.path.islink(folder):
                 options += ["--symlink", os.readlink(folder), folder]
             else:
                 options += ["--ro-bind-try", folder, folder]
-        for name in _SETTINGS:
+        for name in _SETTINGS + _NETWORK * walls.network:
             options += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
         options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
         for scratch in ("/tmp", "/dev/shm"):
             options += ["--size", str(self._limits.memory_mb << 19), "--tmpfs", scratch]
-        for path in map(str, walls.mounted()):
-            options += ["--bind", path, path]
-        for path in map(str, walls.masked()):
-            empty = ["--tmpfs", path] if os.path.isdir(path) else ["--bind", "/dev/null", path]
-            options += [*empty, "--remount-ro", path]
-        options += ["--remount-ro", "/dev", "--remount-ro", "/"]
-        return [*options, "--chdir", str(walls.workspace)]
+        sealed = ["/dev", "/"]
+        for path, access in walls.mounts().items():
+            bind = "--bind" if access == "write" else "--ro-bind"
+            if access == "hidden":
+                options += ["--tmpfs"] if path.is_dir() else ["--bind", "/dev/null"]
+                sealed.append(str(path))
+            else:
+                options += (
+                    [f"{bind}-fd", str(opened[path])] if path in opened else [bind, str(path)]
+                )
+            options.append(str(path))
+        options += ["--bind", str(walls.home), HOME]
+        options += [word for path in sealed for word in ("--remount-ro", path)]
+        return [*options, "--chdir", str(walls.start)]
 
     async def _watch(self, process: asyncio.subprocess.Process) -> str:
         """Return the name of a limit once the sandbox's processes together pass it."""
@@ -103,6 +145,12 @@ class Bubblewrap:
                     return "processes"
             if kilobytes > self._limits.memory_mb << 10:
                 return "memory"
+
+
+def _program() -> str:
+    if not (program := shutil.which("bwrap")):
+        raise Unavailable("bubblewrap is not installed")
+    return program
 
 
 async def _drain(process: asyncio.subprocess.Process, output: Output) -> str:

@@ -1,23 +1,45 @@
 """What every sandbox is given, and what it gives back."""
 
+import errno
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
+HOME = "/sayso/home"
 ENVIRONMENT = {
-    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-    "HOME": "/tmp",
+    # What commands install comes last, so that it cannot stand in for a system program.
+    "PATH": f"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:{HOME}/.local/bin",
+    "HOME": HOME,
     "LANG": "C.UTF-8",
+    "GIT_TERMINAL_PROMPT": "0",
+    "NPM_CONFIG_PREFIX": f"{HOME}/.local",
+    "PIP_BREAK_SYSTEM_PACKAGES": "1",  # The system is read-only, so pip installs in the home.
 }
 
-# Runs "$1" in bash where there is one. Standard input is a lifeline that only we hold: at its
-# end, which comes however we die, every process in the sandbox is killed.
+# Waits for one line from `order`, and runs its command, in bash where there is one. The rest of
+# standard input is a lifeline that only we hold: at its end, which comes however we die, every
+# process in the sandbox is killed.
 LAUNCHER = """
+nl='
+'
+IFS= read -r order || exit
 exec 3<&0 </dev/null 2>&1
 (read -r _ <&3; kill -9 -1) >/dev/null 2>&1 &
 shell=sh; command -v bash >/dev/null && shell=bash
+eval "$order"
 "$shell" -c "$1" 3<&-
 """
+Access = Literal["write", "read", "hidden"]
+
+
+def order(command: str, variables: Mapping[str, str]) -> bytes:
+    """Secrets travel this way, so that no list of processes or containers shows them."""
+    exports = [f"export {shlex.quote(f'{name}={value}')}; " for name, value in variables.items()]
+    line = f"{''.join(exports)}set -- {shlex.quote(command)}".replace("\n", "'\"$nl\"'")
+    return os.fsencode(line) + b"\n"
 
 
 class Unavailable(Exception):
@@ -29,7 +51,7 @@ class Limits:
     seconds: float
     memory_mb: int
     processes: int
-    output_bytes: int = 30_000
+    output_bytes: int = 2 << 20
     """How much output is kept."""
     flood_bytes: int = 50 << 20
     """How much output ends the command."""
@@ -37,23 +59,36 @@ class Limits:
 
 @dataclass(frozen=True)
 class Walls:
-    """A command sees the workspace, less the `hidden` files and folders."""
+    """What a command can reach. Paths look the same inside, and the innermost one named counts."""
 
-    workspace: Path
+    start: Path
+    home: Path
+    """Lasts between calls, and is seen at `HOME`."""
+    writable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
+    network: bool = False
+    ours: bool = False
+    """Sayso made `start`, and so may choose who owns it."""
 
-    def masked(self) -> list[Path]:
-        """The outermost hidden paths that lie in the workspace."""
-        inside = {p for p in self.hidden if self.workspace in p.parents and p.exists()}
-        return sorted(path for path in inside if inside.isdisjoint(path.parents))
-
-    def mounted(self) -> list[Path]:
-        """The workspace, and each folder between it and a masked one, outermost first.
-
-        A mount point cannot be renamed, so no command can move a folder from under its mask.
-        """
-        between = {p for mask in self.masked() for p in mask.parents if self.workspace in p.parents}
-        return [self.workspace, *sorted(between)]
+    def mounts(self) -> dict[Path, Access]:
+        """Outermost first. A mount point cannot be renamed, so each folder between a writable
+        one and a guarded one is mounted too: nothing can be moved from under its guard."""
+        wanted: dict[Path, Access] = dict.fromkeys(self.writable, "write")
+        wanted |= dict.fromkeys(self.read_only, "read")
+        wanted |= dict.fromkeys(self.hidden, "hidden")
+        mounts: dict[Path, Access] = {}
+        for path, access in sorted(wanted.items()):
+            around = next((parent for parent in path.parents if parent in mounts), None)
+            outer = mounts[around] if around else "hidden"
+            if access == outer or not os.path.lexists(path):
+                continue
+            if os.path.realpath(path) != str(path):
+                raise OSError(errno.ELOOP, f"{path} has become a link")
+            if outer == "write":
+                mounts |= {p: "write" for p in reversed(path.parents) if around in p.parents}
+            mounts[path] = access
+        return mounts
 
 
 @dataclass(frozen=True)
@@ -69,11 +104,16 @@ class Backend(Protocol):
     remedy: str
     """How to get it."""
 
-    async def prepare(self) -> None:
+    async def prepare(self, progress: Callable[[str], None]) -> None:
         """Make sure that commands can run, or raise `Unavailable`."""
 
-    async def run(self, command: str, walls: Walls) -> Finished:
+    async def run(self, command: str, walls: Walls, variables: Mapping[str, str]) -> Finished:
         """Run a shell command. Nothing of it outlives the call, even a cancelled one."""
+
+    def wrap(self, program: Sequence[str], walls: Walls, variables: Sequence[str]) -> list[str]:
+        """A command line that runs a long-lived program inside, passing on the named variables."""
+
+    async def close(self) -> None: ...
 
 
 class Output:
@@ -82,7 +122,7 @@ class Output:
     def __init__(self, limits: Limits) -> None:
         self._half = limits.output_bytes // 2
         self._flood = limits.flood_bytes
-        self._head = self._tail = b""
+        self._head, self._tail = bytearray(), bytearray()
         self._total = 0
 
     @property
@@ -93,7 +133,8 @@ class Output:
         self._total += len(data)
         room = self._half - len(self._head)
         self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-self._half :]
+        self._tail += data[room:]
+        del self._tail[: -self._half]
 
     def text(self) -> str:
         cut = self._total - len(self._head) - len(self._tail)

@@ -1,20 +1,51 @@
-"""Runs each command in a fresh Docker container."""
+"""Runs each command in a Docker container that no other command has used.
+
+After a plain command, the next one's container is started ahead, and waits for its order.
+"""
 
 import asyncio
 import contextlib
 import logging
 import os
+import shutil
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runner.command import ENVIRONMENT, LAUNCHER, Finished, Limits, Output, Unavailable, Walls
+from runner import owners
+from runner.command import (
+    ENVIRONMENT,
+    HOME,
+    LAUNCHER,
+    Finished,
+    Limits,
+    Output,
+    Unavailable,
+    Walls,
+    order,
+)
 
 log = logging.getLogger(__name__)
 _LABEL = "sayso.home"
 _SOCKETS = ("/var/run/docker.sock", "~/.docker/run/docker.sock", "~/.colima/default/docker.sock")
+_WARM_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class _Container:
+    id: str
+    socket: Any
+
+
+@dataclass(frozen=True)
+class _Spare:
+    fits: object
+    starting: asyncio.Future[_Container]
+    expiry: asyncio.TimerHandle
 
 
 class Docker:
@@ -30,8 +61,11 @@ class Docker:
         self._owner = owner
         self._pull = pull
         self._api: Any = None
+        self._host = ""
+        self._spare: _Spare | None = None
+        self._removals: set[asyncio.Task[None]] = set()
 
-    async def prepare(self) -> None:
+    async def prepare(self, progress: Callable[[str], None]) -> None:
         # A pull takes minutes and cannot be interrupted, so it must not hold up our exit.
         loop = asyncio.get_running_loop()
         done = asyncio.Event()
@@ -39,7 +73,7 @@ class Docker:
 
         def work() -> None:
             try:
-                self._prepare()
+                self._prepare(progress)
             except Exception as error:
                 errors.append(error)
             with contextlib.suppress(RuntimeError):  # The loop has closed.
@@ -50,26 +84,92 @@ class Docker:
         if errors:
             raise errors[0]
 
-    async def run(self, command: str, walls: Walls) -> Finished:
-        output = Output(self._limits)
-        creating = asyncio.ensure_future(asyncio.to_thread(self._create, command, walls))
+    async def run(self, command: str, walls: Walls, variables: Mapping[str, str]) -> Finished:
+        output, user = Output(self._limits), await asyncio.to_thread(owners.unprivileged, walls)
+        # A mount holds on to the very file that was there, so one that is replaced needs another.
+        fits = walls.start, walls.home, walls.network, user, _identities(walls)
+        starting = await self._take_spare(fits) or self._launch(walls, user)
         try:
-            container = await asyncio.shield(creating)
+            container = await asyncio.shield(starting)
+            if not (walls.network or variables):
+                self._drop_spare()
+                expiry = asyncio.get_running_loop().call_later(_WARM_SECONDS, self._drop_spare)
+                self._spare = _Spare(fits, self._launch(walls, user), expiry)
             async with asyncio.timeout(self._limits.seconds):
-                return await asyncio.to_thread(self._follow, container, output)
+                line = order(command, variables)
+                finished = await asyncio.to_thread(self._follow, container, line, output)
         except TimeoutError:
-            return Finished(output.text(), None, "time")
-        finally:
-            with contextlib.suppress(Unavailable, OSError):
-                await asyncio.to_thread(self._api.remove_container, await creating, force=True)
+            finished = Finished(output.text(), None, "time")
+        except BaseException:
+            await self._remove(starting)
+            raise
+        removal = self._remove(starting)
+        if finished.limit:  # It may still be running.
+            await removal
+        return finished
 
-    def _prepare(self) -> None:
+    def wrap(self, program: Sequence[str], walls: Walls, variables: Sequence[str]) -> list[str]:
+        if not (client := shutil.which("docker")):
+            raise Unavailable("the docker command is not installed")
+        options = [client, f"--host={self._host}", "run", "--rm", "--interactive", "--read-only"]
+        options += ["--cap-drop=ALL", "--security-opt=no-new-privileges", "--tmpfs=/tmp:exec"]
+        options += [f"--network={'host' if walls.network else 'none'}", "--log-driver=none"]
+        options += [f"--memory={self._limits.memory_mb}m", f"--pids-limit={self._limits.processes}"]
+        options += [f"--label={_LABEL}={self._owner}", f"--user={owners.unprivileged(walls)}"]
+        options += [f"--env={name}" for name in (*map("=".join, ENVIRONMENT.items()), *variables)]
+        for mount in _mounts(walls):
+            fields = (f"{key}={value}".replace('"', '""') for key, value in mount.items() if value)
+            options.append("--mount=" + ",".join(f'"{field}"' for field in fields))
+        return [*options, f"--workdir={walls.start}", "--entrypoint=", self._image, *program]
+
+    async def close(self) -> None:
+        self._drop_spare()
+        await asyncio.gather(*self._removals)
+
+    def _launch(self, walls: Walls, user: str) -> asyncio.Future[_Container]:
+        return asyncio.ensure_future(asyncio.to_thread(self._start, walls, user))
+
+    async def _take_spare(self, fits: object) -> asyncio.Future[_Container] | None:
+        if (spare := self._spare) is None or spare.fits != fits:
+            return None
+        self._spare = None
+        spare.expiry.cancel()
+        usable = False
+        try:
+            with contextlib.suppress(Unavailable, OSError):  # Docker may have restarted since.
+                container = await asyncio.shield(spare.starting)
+                facts = await asyncio.to_thread(self._api.inspect_container, container.id)
+                usable = facts["State"]["Running"]
+        finally:
+            if not usable:
+                self._remove(spare.starting)
+        return spare.starting if usable else None
+
+    def _drop_spare(self) -> None:
+        spare, self._spare = self._spare, None
+        if spare:
+            spare.expiry.cancel()
+            self._remove(spare.starting)
+
+    def _remove(self, starting: asyncio.Future[_Container]) -> asyncio.Future[None]:
+        async def remove() -> None:
+            with contextlib.suppress(Unavailable, OSError):
+                container = await starting
+                with contextlib.closing(container.socket._response):  # This closes the socket.
+                    await asyncio.to_thread(self._api.remove_container, container.id, force=True)
+
+        self._removals.add(removal := asyncio.create_task(remove()))
+        removal.add_done_callback(self._removals.discard)
+        return asyncio.shield(removal)
+
+    def _prepare(self, progress: Callable[[str], None]) -> None:
         sockets = (path for name in _SOCKETS if (path := Path(name).expanduser()).exists())
         host = os.environ.get("DOCKER_HOST") or next((f"unix://{s}" for s in sockets), None)
         if not host:
             raise Unavailable("Docker is not running")
         import docker
 
+        self._host = host
         with _explained(f"Docker does not answer at {host}"):
             self._api = docker.from_env(environment={**os.environ, "DOCKER_HOST": host}).api
             ours = {"label": f"{_LABEL}={self._owner}"}
@@ -84,24 +184,34 @@ class Docker:
                     raise Unavailable(
                         f"Docker lacks its image: docker pull {self._image}"
                     ) from None
-                log.info("Pulling the sandbox image %s. Commands wait for it.", self._image)
-                self._api.pull(self._image)
+                self._download(progress)
                 self._api.inspect_image(self._image)
 
-    def _create(self, command: str, walls: Walls) -> str:
-        from docker.types import LogConfig, Mount
+    def _download(self, progress: Callable[[str], None]) -> None:
+        layers: dict[str, tuple[int, int]] = {}
+        told = -60.0
+        for step in self._api.pull(self._image, stream=True, decode=True):
+            if "error" in step:
+                raise Unavailable(f"Docker cannot pull {self._image} ({step['error']})")
+            if step.get("status") == "Downloading":
+                detail = step.get("progressDetail", {})
+                layers[step["id"]] = detail.get("current", 0), detail.get("total", 0)
+            done, total = (sum(layer[side] for layer in layers.values()) >> 20 for side in (0, 1))
+            progress(state := f"pulling {self._image}, {done} of {total} MB so far")
+            if time.monotonic() - told > 5:
+                told = time.monotonic()
+                log.info("Sandbox: %s. Commands wait for it.", state)
+
+    def _start(self, walls: Walls, user: str) -> _Container:
+        from docker.types import LogConfig
 
         limits = self._limits
-        mounts = [Mount(str(path), str(path), type="bind") for path in walls.mounted()]
-        for path in walls.masked():
-            source = None if path.is_dir() else "/dev/null"
-            mounts.append(Mount(str(path), source, "bind" if source else "tmpfs", read_only=True))
-        with _explained("Docker cannot create a container"):
+        with _explained("Docker cannot start a container"):
             host = self._api.create_host_config(
-                mounts=mounts,
+                mounts=_mounts(walls),
                 tmpfs={"/tmp": f"exec,size={limits.memory_mb // 2}m"},
                 read_only=True,
-                network_mode="none",
+                network_mode="host" if walls.network else "none",
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges"],
                 mem_limit=f"{limits.memory_mb}m",
@@ -111,35 +221,50 @@ class Docker:
             )
             created = self._api.create_container(
                 self._image,
-                entrypoint=["/bin/sh", "-c", LAUNCHER, "sh"],
-                command=[command],
-                user=f"{os.getuid()}:{os.getgid()}",
-                working_dir=str(walls.workspace),
+                entrypoint=["/bin/sh", "-c", LAUNCHER],
+                user=user,
+                working_dir=str(walls.start),
                 environment=ENVIRONMENT,
                 use_config_proxy=False,
                 stdin_open=True,
                 labels={_LABEL: self._owner},
                 host_config=host,
             )
-        return str(created["Id"])
+            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            container = _Container(created["Id"], self._api.attach_socket(created["Id"], streams))
+            try:
+                self._api.start(container.id)
+            except BaseException:
+                self._api.remove_container(container.id, force=True)
+                raise
+        return container
 
-    def _follow(self, container: str, output: Output) -> Finished:
+    def _follow(self, container: _Container, line: bytes, output: Output) -> Finished:
         from docker.utils.socket import frames_iter
 
-        with contextlib.ExitStack() as stack:
-            with _explained("Docker cannot start a container"):
-                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-                socket = self._api.attach_socket(container, streams)
-                stack.callback(socket._response.close)  # Closing the socket would leave it open.
-                self._api.start(container)
-            for _, data in frames_iter(socket, tty=False):  # type: ignore[no-untyped-call]
-                output.add(data)
-                if output.flooded:
-                    return Finished(output.text(), None, "output")
-            code = self._api.wait(container)["StatusCode"]
-        if code and self._api.inspect_container(container)["State"]["OOMKilled"]:
+        getattr(container.socket, "_sock", container.socket).sendall(line)
+        for _, data in frames_iter(container.socket, tty=False):  # type: ignore[no-untyped-call]
+            output.add(data)
+            if output.flooded:
+                return Finished(output.text(), None, "output")
+        code = self._api.wait(container.id)["StatusCode"]
+        if code and self._api.inspect_container(container.id)["State"]["OOMKilled"]:
             return Finished(output.text(), None, "memory")
         return Finished(output.text(), code)
+
+
+def _mounts(walls: Walls) -> list[Any]:
+    from docker.types import Mount
+
+    mounts = [Mount(HOME, str(walls.home), "bind")]
+    for path, access in walls.mounts().items():
+        source = str(path) if access != "hidden" else None if path.is_dir() else "/dev/null"
+        mounts.append(Mount(str(path), source, "bind" if source else "tmpfs", access != "write"))
+    return mounts
+
+
+def _identities(walls: Walls) -> list[object]:
+    return [(path, access, path.stat().st_ino) for path, access in walls.mounts().items()]
 
 
 @contextlib.contextmanager

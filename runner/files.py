@@ -8,28 +8,67 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-MAX_FILE = 10 << 20
+MAX_FILE, PIECE = 20 << 20, 1 << 20
 # Passing through a folder needs no right to list it, where the system allows that.
-_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_PASSING = getattr(os, "O_PATH", os.O_RDONLY)
+_FOLDER = _PASSING | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def resolve(workspace: Path, path: str) -> Path:
-    """The place that `path` leads to, with every link followed."""
-    return Path(os.path.realpath(workspace / os.path.expanduser(path)))
+def resolve(workspace: Path, path: str, *, last: bool = True) -> Path:
+    """The place that `path` leads to, with every link followed, or every one but the `last`."""
+    whole = workspace / os.path.expanduser(path)
+    if last or whole.name in ("", ".."):
+        return Path(os.path.realpath(whole))
+    return Path(os.path.realpath(whole.parent), whole.name)
 
 
 def read(path: Path) -> bytes:
+    data = bytearray()
+    for piece in pieces(path):
+        data += piece
+        if len(data) > MAX_FILE:
+            raise OSError(errno.EFBIG, f"It is larger than {MAX_FILE >> 20} MiB")
+    return bytes(data)
+
+
+def read_if_there(path: Path) -> bytes | None:
+    with contextlib.suppress(FileNotFoundError):
+        return read(path)
+    return None
+
+
+def pieces(path: Path) -> Iterator[bytes]:
     with _parent(path) as folder:
         file = os.open(path.name or ".", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
         _require_regular(os.fstat(file))
-        with open(file, "rb", closefd=False) as reader:
-            data = reader.read(MAX_FILE + 1)
+        while piece := os.read(file, PIECE):
+            yield piece
     finally:
         os.close(file)
-    if len(data) > MAX_FILE:
-        raise OSError(errno.EFBIG, f"It is larger than {MAX_FILE >> 20} MiB")
-    return data
+
+
+def status(path: Path) -> os.stat_result:
+    with _parent(path) as folder:
+        return os.stat(path.name or ".", dir_fd=folder, follow_symlinks=False)
+
+
+def link_target(path: Path) -> bytes:
+    with _parent(path) as folder:
+        return os.readlink(os.fsencode(path.name), dir_fd=folder)
+
+
+@contextlib.contextmanager
+def handle(path: Path) -> Iterator[int]:
+    """Hold on to a file or a folder, without opening it."""
+    with _parent(path) as folder:
+        file = os.open(path.name, _PASSING | os.O_NOFOLLOW, dir_fd=folder)
+    try:
+        if stat.S_ISLNK(os.fstat(file).st_mode):
+            raise OSError(errno.ELOOP, f"{path} has become a link")
+        yield file
+    finally:
+        os.close(file)
 
 
 def listing(path: Path) -> list[str]:
@@ -39,21 +78,21 @@ def listing(path: Path) -> list[str]:
         return sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries)
 
 
-def write(path: Path, data: bytes) -> None:
+def write(path: Path, data: bytes, mode: int | None = None) -> None:
     """Create or replace a file, and any missing folders. It is whole or untouched."""
     with _parent(path, create=True) as parent, _opened(".", parent) as folder:
         try:
-            old = os.stat(path.name, dir_fd=folder, follow_symlinks=False)
-            _require_regular(old)
-            mode = stat.S_IMODE(old.st_mode) & 0o777
+            _require_regular(like := os.stat(path.name, dir_fd=folder, follow_symlinks=False))
+            mode = like.st_mode if mode is None else mode
         except FileNotFoundError:
-            mode = None
+            like = os.fstat(folder)
         draft = f".sayso-{secrets.token_hex(6)}"
         file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
         try:
             with open(file, "wb") as writer:
+                _own_like(like, draft, folder)
                 if mode is not None:
-                    os.fchmod(file, mode)
+                    os.fchmod(file, mode & 0o777)
                 writer.write(data)
                 writer.flush()
                 os.fsync(file)
@@ -62,6 +101,30 @@ def write(path: Path, data: bytes) -> None:
             os.unlink(draft, dir_fd=folder)
             raise
         os.fsync(folder)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, a link or an empty folder."""
+    with _parent(path) as folder:
+        mode = os.stat(path.name, dir_fd=folder, follow_symlinks=False).st_mode
+        (os.rmdir if stat.S_ISDIR(mode) else os.unlink)(path.name, dir_fd=folder)
+
+
+def make_folder(path: Path, mode: int | None = None) -> None:
+    with _parent(path / "any", create=True) as folder:
+        if mode is not None:  # Through the handle, since the folder may be closed to us.
+            os.chmod(f"/proc/self/fd/{folder}" if hasattr(os, "O_PATH") else folder, mode & 0o7777)
+
+
+def make_link(path: Path, target: bytes) -> None:
+    with _parent(path, create=True) as folder:
+        os.symlink(target, os.fsencode(path.name), dir_fd=folder)
+
+
+def _own_like(like: os.stat_result, name: str, folder: int) -> None:
+    """What root makes for someone else is theirs."""
+    if os.geteuid() == 0 and like.st_uid:
+        os.chown(name, like.st_uid, like.st_gid, dir_fd=folder, follow_symlinks=False)
 
 
 def _require_regular(status: os.stat_result) -> None:
@@ -92,6 +155,7 @@ def _parent(path: Path, *, create: bool = False) -> Iterator[int]:
                 if not create:
                     raise
                 os.mkdir(name, dir_fd=folder)
+                _own_like(os.fstat(folder), name, folder)
                 inner = os.open(name, _FOLDER, dir_fd=folder)
             os.close(folder)
             folder = inner

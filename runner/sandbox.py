@@ -1,8 +1,9 @@
 """Chooses a sandbox. There is no fallback to the bare host."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from runner import files
 from runner.command import Backend, Finished, Unavailable, Walls
 
 
@@ -20,7 +21,7 @@ class Sandbox:
             reasons = []
             for backend in () if self._chosen else self._backends:
                 try:
-                    await backend.prepare()
+                    await backend.prepare(lambda state: setattr(self, "state", state))
                 except Unavailable as reason:
                     reasons.append(str(reason))
                 else:
@@ -33,13 +34,25 @@ class Sandbox:
             self.state += f" To get one, {fix}." if fix else ""
             return self.state
 
-    async def run(self, command: str, walls: Walls) -> Finished:
-        if problem := await self.problem():
-            raise Unavailable(problem)
-        assert self._chosen
-        walls.workspace.mkdir(parents=True, exist_ok=True)
+    async def run(self, command: str, walls: Walls, variables: Mapping[str, str]) -> Finished:
+        backend = await self._ready(walls)
         try:
-            return await self._chosen.run(command, walls)
+            return await backend.run(command, walls, variables)
         except Unavailable:
             self._chosen = None
             raise
+
+    async def wrap(self, program: Sequence[str], walls: Walls, names: Sequence[str]) -> list[str]:
+        return (await self._ready(walls)).wrap(program, walls, names)
+
+    async def close(self) -> None:
+        for backend in self._backends:
+            await backend.close()
+
+    async def _ready(self, walls: Walls) -> Backend:
+        if problem := await self.problem():
+            raise Unavailable(problem)
+        assert self._chosen
+        files.make_folder(walls.home)
+        files.make_folder(walls.start)
+        return self._chosen

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Mapping
-from functools import partial
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
@@ -16,34 +15,36 @@ from orchestrator.channels.typing import TypingLoop
 from orchestrator.control.chat import ChatControl
 from orchestrator.control.desk import Desk
 from orchestrator.control.records import Records
+from orchestrator.control.reins import Reins
 from orchestrator.control.status import Status
 from orchestrator.control.watch import Watch
 from orchestrator.gate.approvals import Approvals
-from orchestrator.gate.policy import Policy
+from orchestrator.gate.grants import Grants
 from orchestrator.models.messages import Model
 from orchestrator.store.database import StoreFailed
-from orchestrator.store.store import Store
-from orchestrator.tools.fs import ReadFile, WriteFile
-from orchestrator.tools.shell import RunCommand
-from orchestrator.tools.tool import Registry, Tool, Workbench
+from orchestrator.tools.journal import Journal
+from orchestrator.tools.servers import Servers
+from orchestrator.tools.undo import Undo
 from orchestrator.turns import recovery
 from orchestrator.turns.adviser import Adviser
+from orchestrator.turns.asking import Asking
 from orchestrator.turns.calls import CallTable
+from orchestrator.turns.delegation import Delegation
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.gated import GatedRunner
 from orchestrator.turns.history import History
+from orchestrator.turns.judging import Judge
 from orchestrator.turns.loop import Loop
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
-from sayso.authority import own_places
 from sayso.children import LOOP
 from sayso.home import Home
 from sayso.settings import Settings, read_text
+from sayso.toolbox import Toolbox
 from wire.bus import Bus
 from wire.problem import Problem
 
 log = logging.getLogger(__name__)
-TOOLS: list[type[Tool]] = [ReadFile, WriteFile, RunCommand]
 _CRASHING = {"daemon": "Sayso keeps crashing, or being killed. See its log, and the system's."}
 
 
@@ -52,45 +53,55 @@ class Orchestrator:
         self,
         home: Home,
         settings: Settings,
-        policy: Policy,
-        store: Store,
+        toolbox: Toolbox,
         bus: Bus,
         model: Model | Problem,
         operators: Mapping[str, str | None],
     ) -> None:
         limits, zone = settings.limits, ZoneInfo(settings.timezone) if settings.timezone else None
-        sandbox = settings.sandbox.build(str(home.path))
-        bench = Workbench(policy.workspace, sandbox, partial(own_places, home))
-        tools = Registry(TOOLS)
+        bench, roles, tools = toolbox.bench, toolbox.roles, toolbox.registry
+        store = bench.store
         self.roster = roster = Roster(store, operators)
 
         turns, history = TurnTable(store.db), History(store)
         calls, approvals = CallTable(store, history), Approvals(store, limits.card_seconds)
+        grants = Grants(store, limits.grant_days * 86_400)
         ending = Ending(store, turns, calls, history, approvals)
-        runner = GatedRunner(store, calls, approvals, tools, policy, bench)
+        judge = Judge(bench, roles, grants, turns, calls, history)
+        asking = Asking(store, tools, judge, approvals)
+        runner = GatedRunner(store, calls, approvals, tools, judge, asking)
         adviser = Adviser(store, history, tools, _charter(home), model)
-        loop = Loop(store, turns, calls, history, adviser, runner, ending, limits, zone)
+        loop = Loop(
+            store, turns, calls, history, adviser, runner, ending, limits, zone, roles, Undo(bench)
+        )
         scheduler = Scheduler(store, TypingLoop(loop, bus, roster), ending, limits)
-        approvals.on_decided = scheduler.resume
+        approvals.on_decided = ending.resume = scheduler.resume
+        bench.services.append(Delegation(turns, history, scheduler))
 
         pairing, courier, desk = Pairing(), Courier(store, bus, roster.channels), Desk()
         described = str(model) if isinstance(model, Problem) else model.name
         status = Status(store, roster, pairing, approvals, bench, described)
         status.register(desk)
         Records(store).register(desk)
-        chat = ChatControl(store, scheduler, approvals, status)
+        toolbox.authority.register(desk)
+        chat = ChatControl(store, scheduler, status)
+        Reins(store, scheduler, approvals, grants, roles).register(chat)
         self._intake = Intake(
-            store, roster, pairing, courier, turns, scheduler, limits.queued_turns,
+            store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns,
             chat.command_for, chat.buttons,
         )  # fmt: skip
-        self._bus, self._desk, self._sandbox = bus, desk, sandbox
+        self._bus, self._desk, self._sandbox = bus, desk, bench.sandbox
+        self._journal = bench.use(Journal)
         self._approvals, self._courier, self._scheduler = approvals, courier, scheduler
         self.watch = Watch(store, roster, courier, limits.incident_seconds)
         self._store, self._limits = store, limits
         self._crashes = recovery.recover(store, ending)
         self.watch.probes.append(lambda: _CRASHING if self._crashes >= LOOP else {})
+        self.watch.probes.append(bench.use(Servers).troubles)
 
     async def start(self) -> None:
+        with contextlib.suppress(StoreFailed):
+            await self._journal.recover()
         self._courier.start()
         self._scheduler.start()
         await self._bus.serve(self._bus.subjects.inbound("*"), self._intake.receive)
@@ -103,16 +114,25 @@ class Orchestrator:
     async def keep_time(self) -> None:
         """Look at stored deadlines often, since one long sleep would miss a change of clock."""
         limits, awake = self._limits, 0.0
-        tick = min(limits.card_seconds / 2, limits.incident_seconds / 4, 10)
+        tick = min(
+            limits.card_seconds / 2, limits.nudge_seconds / 2, limits.incident_seconds / 4, 10
+        )
         while True:
             with contextlib.suppress(StoreFailed):
                 self._approvals.expire()
+                self._approvals.nudge(limits.nudge_seconds, self.roster.reachable())
                 if self._crashes and awake > limits.incident_seconds:
                     recovery.note_steady(self._store)
                     self._crashes = 0
             self.watch.tick(tick if awake else 0)
             await asyncio.sleep(tick)
             awake += tick
+
+    async def keep_house(self) -> None:
+        while True:
+            with contextlib.suppress(StoreFailed):
+                await self._journal.sweep()
+            await asyncio.sleep(3600)
 
     async def close(self) -> None:
         await self._scheduler.close()

@@ -53,6 +53,24 @@ def parser() -> argparse.ArgumentParser:
     add(secret, "secret_set", "store a secret, typed or from standard input").add_argument("name")
     add(secret, "secret_list", "name the stored secrets")
     add(secret, "secret_delete", "remove a secret").add_argument("name")
+    add(commands, "tools", "list every tool, with its arguments and scope")
+    role = add(family("role", "look at a role"), "role_show", "show a role's effective authority")
+    role.add_argument("name", nargs="?", default="default")
+    grants = family("grants", "see and end what Always has allowed")
+    add(grants, "grants_list", "list the grants")
+    add(grants, "grants_revoke", "end a grant").add_argument("id", type=_number)
+    artifacts = family("artifacts", "large outputs and generated files")
+    add(artifacts, "artifacts_list", "list the latest")
+    get = add(artifacts, "artifacts_get", "write one to standard output")
+    get.add_argument("id", type=_number)
+    mcp = add(family("mcp", "MCP servers"), "mcp_add", "connect a server, or review one again")
+    mcp.add_argument("name")
+    mcp.add_argument("target", nargs="*", metavar="URL | -- COMMAND")
+    mcp.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
+    mcp.add_argument("--header", action="append", default=[], metavar="NAME=VALUE")
+    mcp.add_argument("--sandbox", action="store_true", help="run its command in the sandbox")
+    mcp.add_argument("--network", action="store_true", help="let it use the network there")
+    mcp.add_argument("--path", action="append", default=[], help="let it read this there")
     kind = add(commands, "rekey", "give the store a new key").add_mutually_exclusive_group()
     kind.add_argument("--passphrase", action="store_true", help="derive it from a new passphrase")
     kind.add_argument("--key-file", action="store_true", help="keep it in a file")
@@ -61,12 +79,16 @@ def parser() -> argparse.ArgumentParser:
 
 def _number(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,15}", text):
-        raise argparse.ArgumentTypeError("it must be a turn's number")
+        raise argparse.ArgumentTypeError("it must be a number")
     return int(text)
 
 
 def main() -> None:
-    options = parser().parse_args()
+    words = sys.argv[1:]
+    # argparse cannot tell a server's own options from ours, even after `--`.
+    end = words.index("--") if "mcp" in words[:3] and "--" in words else len(words)
+    options = parser().parse_args(words[:end])
+    options.program = words[end + 1 :]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", line_buffering=True)

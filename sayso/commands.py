@@ -1,6 +1,7 @@
 """What each command does. Each imports only what it uses, and returns the exit code."""
 
 import asyncio
+import base64
 import contextlib
 import getpass
 import json
@@ -10,7 +11,7 @@ import time
 from argparse import Namespace
 from functools import partial
 
-from sayso import remote
+from sayso import consulting, remote
 from sayso.home import Home
 from wire import control
 from wire.codec import Event, well_formed
@@ -100,7 +101,7 @@ def incidents(home: Home, options: Namespace) -> int:
 def backup(home: Home, options: Namespace) -> int:
     from sayso import backups
 
-    _require_store(home)
+    consulting.require_store(home)
     backups.take(home, options.file)
     return 0
 
@@ -134,7 +135,7 @@ def rekey(home: Home, options: Namespace) -> int:
     from orchestrator.store import keys
     from sayso import passphrase
 
-    _require_store(home)
+    consulting.require_store(home)
     with (
         home.locked(),
         home.keyed(changing=True),
@@ -153,27 +154,50 @@ def rekey(home: Home, options: Namespace) -> int:
     return 0
 
 
+def tools(home: Home, options: Namespace) -> int:
+    return _consult(home, control.ListTools(), create=True, patience=300)
+
+
+def role_show(home: Home, options: Namespace) -> int:
+    return _consult(home, control.ShowRole(name=well_formed(options.name)), create=True)
+
+
+def grants_list(home: Home, options: Namespace) -> int:
+    return _consult(home, control.ListGrants())
+
+
+def grants_revoke(home: Home, options: Namespace) -> int:
+    return _consult(home, control.RevokeGrant(id=options.id))
+
+
+def artifacts_list(home: Home, options: Namespace) -> int:
+    return _consult(home, control.ListArtifacts())
+
+
+def artifacts_get(home: Home, options: Namespace) -> int:
+    offset, size = 0, 1
+    while offset < size:
+        report = consulting.ask(home, control.GetArtifact(id=options.id, offset=offset))
+        if not report.ok:
+            return _show(report)
+        data, size = base64.b64decode(report.data["bytes"]), report.data["size"]
+        if sys.stdout.isatty():  # Its control characters must not reach a terminal.
+            _show(control.Report.saying(data.decode(errors="replace")))
+        else:
+            sys.stdout.buffer.write(data)
+        offset += len(data)
+    return 0
+
+
+def mcp_add(home: Home, options: Namespace) -> int:
+    from sayso import servers
+
+    servers.add(home, options)
+    return 0
+
+
 def _consult(home: Home, request: Event, *, create: bool = False, patience: float = 10) -> int:
-    """Put a request to the daemon or, with none running, to the same handler here."""
-    if report := remote.ask(home, request, patience):
-        return _show(report)
-    from orchestrator.control.desk import Desk
-    from orchestrator.control.records import Records
-    from sayso.passphrase import open_store
-
-    if not create:
-        _require_store(home)
-    with home.locked(), contextlib.closing(open_store(home)) as store:
-        desk = Desk()
-        Records(store).register(desk)
-        return _show(asyncio.run(desk.answer(request)))
-
-
-def _require_store(home: Home) -> None:
-    from orchestrator.store.keys import STORE
-
-    if not (home.path / STORE).exists():
-        raise Problem(f"There is no store in {home.path}. Check SAYSO_HOME and --instance.")
+    return _show(consulting.ask(home, request, create=create, patience=patience))
 
 
 def _show(report: control.Report) -> int:

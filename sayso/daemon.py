@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -13,17 +12,17 @@ from adapters.terminal.session import OPERATOR
 from orchestrator.channels.roster import Channel
 from orchestrator.models.http import HttpModel
 from orchestrator.models.messages import Model
-from orchestrator.models.settings import PROVIDERS, ModelSettings, choose
+from orchestrator.models.settings import ModelSettings, choose
 from orchestrator.store import keys
 from orchestrator.store.store import Store
 from orchestrator.turns.bounds import TurnLimits
-from sayso.assembly import TOOLS, Orchestrator
-from sayso.authority import policy_for
+from sayso.assembly import Orchestrator
 from sayso.broker import Broker
 from sayso.children import Child, Process, dismiss, spawn
 from sayso.home import Home
 from sayso.passphrase import open_store, warn_if_unused
-from sayso.settings import Settings, load
+from sayso.settings import TOKENS, Settings, load, own_secrets
+from sayso.toolbox import Toolbox
 from wire.bus import Bus
 from wire.codec import encode
 from wire.logs import log_to_stdout
@@ -31,7 +30,6 @@ from wire.problem import Problem
 from wire.subjects import CORE, TERMINAL
 
 log = logging.getLogger(__name__)
-TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "discord": "DISCORD_BOT_TOKEN"}
 
 
 def run(home: Home, passphrase: str | None = None) -> None:
@@ -39,8 +37,8 @@ def run(home: Home, passphrase: str | None = None) -> None:
     with home.locked(daemon=True):
         settings = load(home.settings)
         with contextlib.closing(open_store(home, passphrase)) as store:
-            secrets = _secrets(store)
-            log_to_stdout(secrets.values())
+            secrets = {name: value for name, value in own_secrets(store).items() if value}
+            log_to_stdout(store.secrets.known())
             warn_if_unused(home)
             asyncio.run(_serve(home, settings, store, secrets))
 
@@ -61,7 +59,8 @@ async def running(
     async with contextlib.AsyncExitStack() as stack:
         if not isinstance(model, Problem):
             stack.push_async_callback(model.close)
-        policy = policy_for(home, settings, [tool.name for tool in TOOLS])
+        toolbox = Toolbox.build(home, settings, store)
+        stack.push_async_callback(toolbox.close)
         tokens = {name: secrets[key] for name, key in TOKENS.items() if key in secrets}
         operators: dict[str, str | None] = {TERMINAL: OPERATOR}
         for name in tokens:
@@ -74,7 +73,7 @@ async def running(
         bus = Bus(broker.login(CORE))
         await bus.connect()
         stack.push_async_callback(bus.close)
-        orchestrator = Orchestrator(home, settings, policy, store, bus, model, operators)
+        orchestrator = Orchestrator(home, settings, toolbox, bus, model, operators)
         await orchestrator.start()
 
         limits = settings.limits
@@ -89,12 +88,13 @@ async def running(
             children.append(_adapter(orchestrator.roster.channels[name], briefing, bus, limits))
         orchestrator.watch.probes += [child.troubles for child in children]
         jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
+        jobs += [orchestrator.keep_house]
         jobs += [child.supervise for child in children]
         stack.push_async_callback(_cancel, [asyncio.create_task(_persist(job)) for job in jobs])
         stack.push_async_callback(orchestrator.close)
 
         keys.write_private(home.login, encode(broker.login(TERMINAL)).decode())
-        log.info("Sayso is running. Home: %s. Workspace: %s", home.path, policy.workspace)
+        log.info("Sayso is running. Home: %s. Workspace: %s", home.path, toolbox.bench.workspace)
         log.info("Model: %s", model if isinstance(model, Problem) else model.name)
         if not tokens:
             log.info("No chat app is on: set %s. `sayso` chats here.", " or ".join(TOKENS.values()))
@@ -135,16 +135,6 @@ async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
-
-
-def _secrets(store: Store) -> dict[str, str]:
-    """The environment wins over the store. Spaces and quotes around a value are a slip."""
-    names = [*TOKENS.values(), *(provider.key for provider in PROVIDERS.values())]
-    secrets: dict[str, str] = {}
-    for name, value in [*store.secrets.all().items(), *((n, os.getenv(n, "")) for n in names)]:
-        if cleaned := value.strip(" \t\r\n\"'\xa0\ufeff\u200b"):
-            secrets[name] = cleaned
-    return secrets
 
 
 def _model(settings: ModelSettings, secrets: Mapping[str, str]) -> Model | Problem:

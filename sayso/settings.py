@@ -1,11 +1,14 @@
 """Reads sayso.toml, and says exactly what is wrong with it."""
 
 import codecs
+import contextlib
 import difflib
+import os
 import re
 import tomllib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, field_validator
@@ -13,16 +16,21 @@ from pydantic_core import ErrorDetails
 
 from adapters.discord.settings import DiscordSettings
 from adapters.telegram.settings import TelegramSettings
-from orchestrator.gate.policy import RoleSettings
-from orchestrator.models.settings import ModelSettings
+from orchestrator.gate.places import PROTECTED
+from orchestrator.gate.roles import RoleSettings
+from orchestrator.models.settings import PROVIDERS, ModelSettings
+from orchestrator.store.store import Store
+from orchestrator.tools.actions import ActionSettings
+from orchestrator.tools.journal import KeepSettings
+from orchestrator.tools.lookups import BRAVE_KEY
+from orchestrator.tools.servers import ServerSettings
 from orchestrator.tools.shell import SandboxSettings
+from orchestrator.tools.web import WebSettings
 from orchestrator.turns.bounds import TurnLimits
 from wire.problem import Problem
-from wire.settings import Place, Section
+from wire.settings import Misset, Name, Place, Section
 
-
-class Roles(Section, frozen=True):
-    default: RoleSettings = RoleSettings()
+TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "discord": "DISCORD_BOT_TOKEN"}
 
 
 class BusSettings(Section, frozen=True):
@@ -32,11 +40,16 @@ class BusSettings(Section, frozen=True):
 class Settings(Section, frozen=True):
     workspace: Place = "workspace"
     timezone: str | None = None
+    protected_paths: tuple[Annotated[str, Field(pattern=r"^[^/~]*[^/.~]")], ...] = PROTECTED
     model: ModelSettings = ModelSettings()
     telegram: TelegramSettings = TelegramSettings()
     discord: DiscordSettings = DiscordSettings()
     sandbox: SandboxSettings = SandboxSettings()
-    roles: Roles = Roles()
+    roles: dict[Name, RoleSettings] = {}
+    web: WebSettings = WebSettings()
+    actions: dict[Name, ActionSettings] = {}
+    mcp: dict[Name, ServerSettings] = {}
+    keep: KeepSettings = KeepSettings()
     limits: TurnLimits = TurnLimits()
     bus: BusSettings = BusSettings()
 
@@ -71,13 +84,47 @@ def load(path: Path) -> Settings:
         hint = 'Text goes in straight quotes, as in name = "value".'
         raise Problem(f"{path} is not valid TOML: {error}. {hint}") from None
     except ValidationError as error:
-        raise Problem("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+        faults = (f"{_place(path, e['loc'])}: {_explain(e)}" for e in error.errors())
+        raise Problem("\n".join(faults)) from None
+
+
+def check(table: dict[str, Any]) -> Settings:
+    """For settings that are not in a file yet."""
+    try:
+        return Settings.model_validate(table)
+    except ValidationError as error:
+        raise Problem("\n".join(map(_explain, error.errors()))) from None
+
+
+@contextlib.contextmanager
+def located(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Misset as fault:
+        raise Problem(f"{_place(path, fault.key)}: {fault}") from None
+
+
+def _place(path: Path, key: Sequence[str | int]) -> str:
+    """The line at which the file first has the key, found by reading ever more of it."""
+    lines, start = (read_text(path) or "").split("\n")[:2000], 1
+    steps = [step for step in key if isinstance(step, str) and step != "[key]"]
+    for end in range(1, len(lines) + 1):
+        with contextlib.suppress(tomllib.TOMLDecodeError):
+            table: Any = tomllib.loads("\n".join(lines[:end]))
+            for step in steps:
+                table = table.get(step) if isinstance(table, dict) else None
+            if table is not None:
+                return f"{path}, line {start}"
+            start = end + 1
+    return _place(path, steps[:-1]) if len(steps) > 1 else str(path)
 
 
 def _explain(error: ErrorDetails) -> str:
     """Never quotes the value, which may be a secret in the wrong place."""
     *tables, key = (step for step in error["loc"] if isinstance(step, str))
     name = ".".join([*tables, key])
+    if key == "[key]":
+        return f"{'.'.join(tables)}: a name has only small letters, digits, - and _."
     if error["type"] != "extra_forbidden":
         fault = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         fault = re.sub(r"a valid dictionary.*", f"a table, under [{name}]", fault)
@@ -88,9 +135,21 @@ def _explain(error: ErrorDetails) -> str:
         )
     section: Any = Settings
     for table in tables:
-        section = section.model_fields[table].annotation
+        named = get_origin(section) is dict
+        section = get_args(section)[1] if named else section.model_fields[table].annotation
     if tables and key in Settings.model_fields:
         return f"{name} is not a setting. Move {key} above the first [table]."
     if close := difflib.get_close_matches(key, section.model_fields, n=1):
         return f"{name} is not a setting. Did you mean {close[0]}?"
     return f"{name} is not a setting. These are: {', '.join(section.model_fields)}."
+
+
+def own_secrets(store: Store) -> dict[str, str]:
+    """The environment wins over the store. Spaces and quotes around a value are a slip."""
+    names = [*TOKENS.values(), *(p.key for p in PROVIDERS.values() if p.key), BRAVE_KEY]
+    stored, slips = store.secrets.all(), " \t\r\n\"'\xa0\ufeff\u200b"
+    store.secrets.own = {
+        name: os.getenv(name, "").strip(slips) or stored.get(name, "").strip(slips)
+        for name in names
+    }
+    return store.secrets.own

@@ -1,6 +1,7 @@
 """Most tests share one running daemon, each in a new conversation, because a start is slow.
 
 In it, every command asks. A test marked `fresh` gets a home of its own, and starts that itself.
+One marked `equipped` shares a second daemon, in which commands are free, with every kind of tool.
 """
 
 import functools
@@ -11,7 +12,10 @@ import subprocess
 import pytest
 from hypothesis import settings
 
+from tests.harness.equipment import equip
+from tests.harness.model import say
 from tests.harness.operators import OPERATORS
+from tests.harness.waiting import until
 from tests.harness.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -45,13 +49,17 @@ def bubblewrap():
 
 
 class Shared:
-    world = None
+    def __init__(self, equipped):
+        self.world, self.equipped = None, equipped
 
     async def get(self):
         if self.world is None:
             self.world = await World().__aenter__()
-            self.world.assistant.configure(roles={"default": {"ask": ["shell.exec"]}})
-            for platform in OPERATORS:
+            if self.equipped:
+                await equip(self.world)
+            else:
+                self.world.assistant.configure(roles={"default": {"ask": ["shell.exec"]}})
+            for platform in ["telegram"] if self.equipped else OPERATORS:
                 await self.world.operator(platform)
             await self.world.start()
         return self.world
@@ -60,13 +68,19 @@ class Shared:
         world = self.world
         for operator in world.operators.values():
             operator.sim.faults.clear()
-            await operator.says("/stop")
-            await operator.says("/new")
+            for command in ("/stop", "/grants revoke all", "/role default", "/build", "/new"):
+                await operator.says(command)
             await operator.sees("new conversation")
         await world.settled()
         for operator in world.operators.values():
             operator.catches_up()
-        for folder in (world.documents, world.assistant.workspace):
+        folders = [world.documents, world.assistant.workspace]
+        if self.equipped:
+            folders.append(world.records)
+            world.web.clear()
+            world.lan.clear()
+            (world.assistant.user / "lookups").write_text("")
+        for folder in folders:
             for path in folder.iterdir():
                 shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
         world.model.plan.clear()
@@ -79,14 +93,15 @@ class Shared:
 
 
 @pytest.fixture(scope="session")
-async def shared():
-    keeper = Shared()
-    yield keeper
-    await keeper.discard()
+async def keepers():
+    both = Shared(equipped=False), Shared(equipped=True)
+    yield both
+    for keeper in both:
+        await keeper.discard()
 
 
 @pytest.fixture
-async def world(request, shared):
+async def world(request, keepers):
     """Every test also checks that no server refused a request, and that nothing crashed."""
 
     def check(world):
@@ -95,8 +110,11 @@ async def world(request, shared):
             assert [request.error for request in world.model.rejected] == []
             assert [c for o in world.operators.values() for c in o.sim.rejected] == []
 
+    shared = keepers[bool(request.node.get_closest_marker("equipped"))]
     if request.node.get_closest_marker("fresh"):
         async with World() as world:
+            if shared.equipped:
+                await equip(world)
             yield world
             check(world)
         return
@@ -140,3 +158,31 @@ def model(world):
 @pytest.fixture
 def documents(world):
     return world.documents
+
+
+@pytest.fixture
+def workspace(assistant):
+    return assistant.workspace
+
+
+@pytest.fixture
+def does(model, telegram):
+    """Has the model make these calls in turn, none of which may ask. Returns their results."""
+
+    async def does(*replies, saying="Go"):
+        start = len(model.requests)
+        model.will(*replies, say("That is all."))
+        await telegram.says(saying)
+        does.answer = await until(
+            lambda: next((m for m in telegram.unread if ends(m)), None), lambda: model.context
+        )
+        await telegram.sees(does.answer.text)
+        assert "That is all." in does.answer.text, does.answer.text
+        return [
+            r.text for request in model.requests[start + 1 :] for r in request.last_tool_results
+        ]
+
+    def ends(message):
+        return "That is all." in message.text or message.buttons
+
+    return does

@@ -42,7 +42,7 @@ async def test_a_double_tap_runs_it_once(world, operator, model, assistant, bubb
     model.will(call("shell_exec", command="echo x >> tally"), say("Counted."))
     await operator.says("Count")
     card = await operator.sees_card("echo x >> tally")
-    approve, deny = card.buttons
+    approve, deny, _ = card.buttons
 
     await operator.presses(approve, on=card)
     again = await operator.presses(approve, on=card)
@@ -99,7 +99,7 @@ async def test_the_chat_goes_on_while_a_card_waits(operator, model, documents):
     model.will(say("Now it is written."))
     await operator.presses("Approve", on=card)
     await operator.sees("Now it is written.")
-    assert "Wrote 1 bytes" in model.requests[-1].last_user_text
+    assert "which has 1 bytes" in model.requests[-1].last_user_text
     assert (documents / "new.md").read_text() == "x"
 
 
@@ -188,7 +188,7 @@ async def test_a_card_that_arrived_twice_is_settled_wherever_it_is_tapped(
     model.will(call("fs_write", path="~/documents/new.md", content="x"), say("Left alone."))
     await telegram.says("Write it")
     copies = [await telegram.sees_card("new.md"), await telegram.sees_card("new.md")]
-    approve, deny = copies[0].buttons
+    approve, deny, _ = copies[0].buttons
 
     await telegram.presses(deny, on=copies[first])
     await telegram.sees_settled(copies[first], "Denied")

@@ -3,6 +3,7 @@
 import codecs
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -128,10 +129,17 @@ async def test_without_a_sandbox_files_work_and_commands_are_refused(world, tele
 def test_the_docs_list_exactly_the_settings_that_exist():
     def keys(section, prefix=""):
         for name, field in section.model_fields.items():
+            inner = (get_args(field.annotation) or [None])[-1]
             if hasattr(field.annotation, "model_fields"):
                 yield from keys(field.annotation, f"{prefix}{name}.")
+            elif hasattr(inner, "model_fields"):
+                yield from keys(inner, f"{prefix}{name}.NAME.")
             else:
                 yield prefix + name
 
-    page = (Path(__file__).parent.parent / "docs/settings.md").read_text().partition("\n## ")[0]
-    assert sorted(re.findall(r"(?m)^\| `([\w.]+)` ", page)) == sorted(keys(Settings))
+    def listed(name):
+        page = (Path(__file__).parent.parent / "docs" / name).read_text().partition("\n## ")[0]
+        return re.findall(r"(?m)^\| `([\w.]+)` ", page)
+
+    roles = [f"roles.NAME.{key}" for key in listed("roles.md")]
+    assert sorted(listed("settings.md") + roles) == sorted(keys(Settings))

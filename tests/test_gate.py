@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 
 import sayso
+from orchestrator.gate import lineage
 from orchestrator.gate.effects import Read, Run, Write
+from orchestrator.gate.places import PROTECTED, Protection
 from orchestrator.gate.policy import Circumstances, judge
 from runner import files
-from sayso.authority import own_places, policy_for
 from sayso.home import Home
+from sayso.places import own_places, workspace_of
 from sayso.settings import Settings
 from wire.problem import Problem
 
@@ -21,8 +23,10 @@ def ruling(tmp_path, effect, no_sandbox=None, **settings):
     role = {"fs_root": str(tmp_path)} | settings.pop("role", {})
     chosen = Settings.model_validate({"roles": {"default": role}, **settings})
     home = Home(tmp_path / "home")
-    now = Circumstances(own_places(home), no_sandbox)
-    return judge("fs.read", [effect], policy_for(home, chosen, ["fs.read"]), now).ruling
+    workspace = workspace_of(home, chosen)
+    now = Circumstances(own_places(home), Protection(PROTECTED, workspace), no_sandbox=no_sandbox)
+    roles = lineage.build(chosen.roles, workspace, ["fs.read"], [])
+    return judge("fs.read", [effect], roles.all["default"], now).ruling
 
 
 @pytest.mark.parametrize(
@@ -60,10 +64,11 @@ def test_asking_never_softens_a_refusal(tmp_path):
     assert ruling(tmp_path, Read(tmp_path / "home/key"), role=role) == "refuse"
 
 
-def test_a_command_needs_a_sandbox_and_no_network(tmp_path):
-    assert ruling(tmp_path, Run("ls", tmp_path, False)) == "allow"
-    assert ruling(tmp_path, Run("ls", tmp_path, True)) == "refuse"
-    assert ruling(tmp_path, Run("ls", tmp_path, False), "None works.") == "refuse"
+def test_a_command_needs_a_sandbox_and_asks_for_more_reach(tmp_path):
+    assert ruling(tmp_path, Run("ls")) == "allow"
+    for more in ({"network": True}, {"secrets": ("A",)}, {"paths": (tmp_path / "documents",)}):
+        assert ruling(tmp_path, Run("ls", **more)) == "ask"
+    assert ruling(tmp_path, Run("ls"), "None works.") == "refuse"
 
 
 def test_a_link_that_appears_after_the_check_leads_nowhere(tmp_path):

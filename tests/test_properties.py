@@ -58,7 +58,7 @@ class ApprovalLife(RuleBasedStateMachine):
 
     @rule(target=approvals, route=ROUTES)
     def ask(self, route):
-        number = self.gate.ask(1, "binding", [plain("Card")], Scope(turn=1), route)
+        number = self.gate.ask({1: "binding"}, [plain("Card")], Scope(turn=1), route)
         self.expected[number], self.deadlines[number] = "pending", self.now + 10
         self.copies[number] = 1
         return number

@@ -43,12 +43,18 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
-def run(backend, workspace):
-    def run(command, hidden=(), **limits):
-        settings = SandboxSettings(**backend, **limits)
-        return settings.build(str(workspace)).run(command, Walls(workspace, hidden))
+async def run(backend, workspace, tmp_path_factory):
+    home, sandboxes = tmp_path_factory.mktemp("home"), {}
 
-    return run
+    def run(command, variables=None, limits=None, **walls):
+        settings = SandboxSettings(**backend, **limits or {})
+        sandbox = sandboxes.setdefault(settings, settings.build(str(workspace)))
+        walls = {"writable": (workspace,), "ours": True} | walls
+        return sandbox.run(command, Walls(workspace, home, **walls), variables or {})
+
+    yield run
+    for sandbox in sandboxes.values():
+        await sandbox.close()
 
 
 @pytest.fixture
@@ -69,7 +75,7 @@ async def test_a_command_works_in_the_workspace(run, workspace):
 
     finished = await run("pwd; cat in.txt; cp in.txt out.txt; cat; echo oops >&2; exit 3")
     assert (finished.output, finished.exit_code) == (f"{workspace}\nhéllo\noops\n", 3)
-    assert (workspace / "out.txt").stat().st_uid == os.getuid()
+    assert (workspace / "out.txt").stat().st_uid == workspace.stat().st_uid
 
 
 async def test_nothing_outside_the_workspace_can_be_read_or_changed(run, workspace, tmp_path):
@@ -86,7 +92,7 @@ async def test_nothing_outside_the_workspace_can_be_read_or_changed(run, workspa
     assert sorted(path.name for path in tmp_path.iterdir()) == ["secret", "work space"]
 
 
-async def test_there_is_no_network(run):
+async def test_there_is_no_network_unless_it_is_given(run):
     async def answer(reader, writer):
         writer.write(b"reached\n")
         writer.close()
@@ -95,7 +101,9 @@ async def test_there_is_no_network(run):
         port = server.sockets[0].getsockname()[1]
         reach = f"busybox nc 127.0.0.1 {port} || cat < /dev/tcp/127.0.0.1/{port}"
         finished = await run(f"{reach}; cat /proc/net/dev")
+        allowed = await run(reach, network=True)
 
+    assert "reached" in allowed.output
     assert "refused" in finished.output
     assert "reached" not in finished.output
     assert "eth" not in finished.output
@@ -120,8 +128,43 @@ async def test_a_hidden_folder_cannot_be_read_changed_or_moved(run, workspace):
     assert (home / "key").read_text() == "plum"
 
 
+async def test_a_read_only_path_cannot_be_changed_or_moved_unless_it_is_named(run, workspace):
+    (hooks := workspace / "repo/.git/hooks").mkdir(parents=True)
+    (envrc := workspace / ".envrc").write_text("safe")
+    guarded = (hooks.parent, envrc)
+
+    attempts = "echo x > repo/.git/hooks/a; echo x > .envrc; ln .envrc b; echo x > b; rm .envrc"
+    await run(f"{attempts}; mv repo/.git c; mv repo d; echo x > repo/free", read_only=guarded)
+    assert (list(hooks.iterdir()), envrc.read_text()) == ([], "safe")
+    assert (workspace / "repo/free").exists()
+
+    await run("echo x > repo/.git/hooks/a", read_only=guarded, writable=(workspace, hooks))
+    assert (hooks / "a").exists()
+
+
+async def test_the_home_lasts_and_nothing_else_does(run, backend):
+    odd = "it's\n$(two) lines"
+    first = await run('printf %s "$TOKEN" > ~/kept; touch /tmp/gone; id -u', {"TOKEN": odd})
+    await run("touch /tmp/gone")
+
+    assert (await run("cat ~/kept; ls /tmp | grep gone; printf %s $TOKEN")).output == odd
+    assert backend["backend"] != "docker" or first.output != "0\n"
+
+
+@pytest.mark.parametrize("backend", ["docker"], indirect=True)
+async def test_docker_starts_the_next_container_ahead(run, workspace):
+    from docker import APIClient
+
+    api, ours = APIClient(os.environ["DOCKER_HOST"]), {"label": f"sayso.home={workspace}"}
+    first = (await run("hostname")).output.strip()
+    (spare,) = await until(
+        lambda: [c["Id"] for c in api.containers(filters=ours) if first not in c["Id"]]
+    )
+    assert spare.startswith((await run("hostname")).output.strip())
+
+
 async def test_time_is_limited_and_output_so_far_is_kept(run, sleeper):
-    finished = await run(f"echo begun; {sleeper.command}", seconds=3)
+    finished = await run(f"echo begun; {sleeper.command}", limits={"seconds": 3})
 
     assert (finished.output, finished.limit) == ("begun\n", "time")
     await until(lambda: not sleeper.count())
@@ -130,23 +173,26 @@ async def test_time_is_limited_and_output_so_far_is_kept(run, sleeper):
 async def test_memory_is_limited(run):
     hog = "head -c 300000000 /dev/zero | tail -n 1 > /dev/null && echo survived"
 
-    assert "survived" not in (await run(hog, memory_mb=64)).output
-    assert "survived" in (await run(hog.replace("300000000", "3000000"), memory_mb=64)).output
+    assert "survived" not in (await run(hog, limits={"memory_mb": 64})).output
+    assert (
+        "survived"
+        in (await run(hog.replace("300000000", "3000000"), limits={"memory_mb": 64})).output
+    )
 
 
 async def test_processes_are_limited(run, sleeper):
     many = f"for i in $(seq 100); do {sleeper.command} & done; sleep 5; echo survived"
 
-    assert "survived" not in (await run(many, processes=20, seconds=4.5)).output
+    assert "survived" not in (await run(many, limits={"processes": 20, "seconds": 4.5})).output
     await until(lambda: not sleeper.count())
 
 
 async def test_output_is_limited(run):
-    counted = await run("seq 100000")
+    counted = await run("seq 1000000")
     assert counted.output.startswith("1\n2\n")
-    assert counted.output.endswith("99999\n100000\n")
+    assert counted.output.endswith("999999\n1000000\n")
     assert "bytes cut]" in counted.output
-    assert len(counted.output) < 31_000
+    assert len(counted.output) < 2_100_000
 
     assert (await run("cat /dev/zero")).limit == "output"
 
@@ -182,7 +228,8 @@ async def test_a_killed_daemon_leaves_no_command_and_no_container(
     if backend["backend"] == "docker":
         from docker import APIClient
 
-        assert APIClient(os.environ["DOCKER_HOST"]).containers(all=True) == []
+        ours = {"label": f"sayso.home={assistant.home}"}
+        assert APIClient(os.environ["DOCKER_HOST"]).containers(all=True, filters=ours) == []
 
 
 @pytest.mark.fresh

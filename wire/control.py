@@ -1,11 +1,13 @@
 """Control requests. Each has one handler, whether it comes from a chat or the command line."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from wire.codec import Event
 from wire.outbound import Block, plain
+
+Number = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class GetStatus(Event, frozen=True):
@@ -14,7 +16,7 @@ class GetStatus(Event, frozen=True):
 
 class GetTrace(Event, frozen=True):
     kind: Literal["trace.get"] = "trace.get"
-    turn: int | None = Field(default=None, ge=0, lt=2**63)
+    turn: Number | None = None
     """By default, the latest."""
 
 
@@ -45,6 +47,52 @@ class DeleteSecret(Event, frozen=True):
     name: str
 
 
+class ListTools(Event, frozen=True):
+    kind: Literal["tool.list"] = "tool.list"
+
+
+class ShowRole(Event, frozen=True):
+    kind: Literal["role.show"] = "role.show"
+    name: str
+
+
+class ListGrants(Event, frozen=True):
+    kind: Literal["grant.list"] = "grant.list"
+
+
+class RevokeGrant(Event, frozen=True):
+    kind: Literal["grant.revoke"] = "grant.revoke"
+    id: Number | None
+    """None: every grant."""
+
+
+class ListArtifacts(Event, frozen=True):
+    kind: Literal["artifact.list"] = "artifact.list"
+
+
+class GetArtifact(Event, frozen=True):
+    """The answer's `data` has the `bytes` from `offset` on, in base64, and the whole `size`."""
+
+    kind: Literal["artifact.get"] = "artifact.get"
+    id: Number
+    offset: Number = 0
+
+
+class ConnectServer(Event, frozen=True):
+    """Use these settings for an MCP server. The answer has its `tools`, or a `login` page."""
+
+    kind: Literal["mcp.connect"] = "mcp.connect"
+    name: str
+    settings: dict[str, Any] | None
+    """None: forget it."""
+    redirect: str = ""
+    """Where a login would send the browser."""
+    callback: str = Field(default="", repr=False)
+    """Where a login did send it."""
+    reviewed: dict[str, str] | None = None
+    """The tools that the operator has looked at, and their fingerprints."""
+
+
 Request = (
     GetStatus
     | GetTrace
@@ -54,6 +102,13 @@ Request = (
     | SetSecret
     | ListSecrets
     | DeleteSecret
+    | ListTools
+    | ShowRole
+    | ListGrants
+    | RevokeGrant
+    | ListArtifacts
+    | GetArtifact
+    | ConnectServer
 )
 
 

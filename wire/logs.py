@@ -5,14 +5,9 @@ import sys
 import traceback
 from collections.abc import Iterable
 
+from wire.redact import redact
+
 _OURS = ("adapters", "orchestrator", "runner", "sayso", "wire")
-_SHORTEST_SECRET = 6  # Masking less would spoil ordinary words, and give the secret away.
-
-
-def mask(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True):
-        text = text.replace(secret, "[secret]")
-    return text
 
 
 class _Discreet(logging.Formatter):
@@ -28,7 +23,7 @@ class _Discreet(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             frames = "".join(traceback.format_tb(error.__traceback__))
             text += f"\n{frames}{type(error).__name__}"
-        return mask(f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {text}", self._secrets)
+        return redact(f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {text}", self._secrets)
 
 
 def log_to_stdout(secrets: Iterable[str], level: int = logging.INFO) -> None:

@@ -4,7 +4,22 @@ import os
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
+
+
+class Misset(Exception):
+    """A setting that is well formed, and wrong beside the others."""
+
+    def __init__(self, key: tuple[str, ...], fault: str) -> None:
+        super().__init__(f"{'.'.join(key)} is wrong: {fault}.")
+        self.key = key
 
 
 class Section(BaseModel, frozen=True):
@@ -34,13 +49,17 @@ def _url(*schemes: str) -> AfterValidator:
             )
         if parts.username or parts.password:
             raise ValueError("it must not hold a user name or a password")
-        return url.rstrip("/")
+        return url
 
     return AfterValidator(check)
 
 
-HttpUrl = Annotated[str, _url("https", "http")]
-SocketUrl = Annotated[str, _url("wss", "ws")]
+_AS_BASE = AfterValidator(lambda url: url.rstrip("/"))
+WholeUrl = Annotated[str, _url("https", "http")]
+HttpUrl = Annotated[WholeUrl, _AS_BASE]
+SocketUrl = Annotated[str, _url("wss", "ws"), _AS_BASE]
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_-]{0,39}$")]
+"""What the operator calls a role, an action or a server."""
 
 
 def _place(path: str) -> str:

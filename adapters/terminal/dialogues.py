@@ -13,7 +13,13 @@ from wire.outbound import Button, EditMessage, SendMessage, plain
 FAILED, CARD_PENDING = 1, 3
 _ANSWERS = {"y": "Approve", "yes": "Approve", "approve": "Approve"}
 _ANSWERS |= {"n": "Deny", "no": "Deny", "deny": "Deny"}
-_CHOICES = "[y] Approve  [n] Deny"
+_ANSWERS |= {"a": "Always", "always": "Always"}
+_KEYS = {"Approve": "y", "Deny": "n", "Always": "a"}
+
+
+def _choices(card: SendMessage, number: str = "") -> str:
+    labels = (button.label for button in card.buttons if button.label in _KEYS)
+    return "  ".join(f"[{_KEYS[label]}{number}] {label}" for label in labels)
 
 
 def chosen(card: SendMessage, line: str) -> Button | None:
@@ -59,10 +65,10 @@ class Chat:
         if order.purpose == "card" and order.buttons:
             self._last = str(next(self._numbers))
             self._cards[self._last] = order
-            hints = [f"Card {self._last}: {_CHOICES}"]
+            hints = [f"Card {self._last}: {_choices(order)}"]
         else:
             self._last = ""
-            hints = [f"Card {n} is waiting: [y{n}] Approve  [n{n}] Deny" for n in self._cards]
+            hints = [f"Card {n} is waiting: {_choices(card, n)}" for n, card in self._cards.items()]
         show([*order.blocks, plain("\n".join(hints))], sys.stdout)
 
 
@@ -94,7 +100,10 @@ class Question:
         self._keyboard = self._keyboard or Keyboard()
         while True:
             print(
-                f"{_CHOICES} ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True
+                f"{_choices(card)} ",
+                end="" if sys.stdin.isatty() else "\n",
+                file=sys.stderr,
+                flush=True,
             )
             if (line := await self._keyboard.line()) is None:
                 return None

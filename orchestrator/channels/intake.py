@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator.channels.courier import Courier
 from orchestrator.channels.pairing import Pairing
 from orchestrator.channels.roster import Roster
+from orchestrator.gate.roles import Roles
 from orchestrator.store.database import StoreFailed
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Route
@@ -53,6 +54,7 @@ class Intake:
     courier: Courier
     turns: TurnTable
     scheduler: Scheduler
+    roles: Roles
     queue_limit: int
     command_for: Callable[[str], Callable[[Caller], None] | None]
     """What to do about typed text, if it is a `/command`."""
@@ -102,6 +104,11 @@ class Intake:
             self._take(Route(channel, event.chat, event.client), event)
         return Ack()
 
+    def scope_of(self, route: Route) -> Scope:
+        conversation = self.turns.conversation_of(route)
+        wanted, _ = self.turns.manner(conversation)
+        return Scope(conversation, role=self.roles.in_chat(wanted, route.channel, route.chat))
+
     def _greet(self, name: str, hello: Hello) -> Ack:
         if hello.protocol != PROTOCOL:
             return self._refuse(name, f"This Sayso speaks protocol {PROTOCOL}. Restart or upgrade.")
@@ -129,7 +136,8 @@ class Intake:
 
     def _take(self, route: Route, message: MessageReceived) -> None:
         self.roster.note_message(route, message.cursors)
-        text, scope = message.text.strip(), self.turns.next_scope(route)
+        text = self.store.secrets.redact(message.text.strip())
+        scope = replace(self.scope_of(route), turn=self.turns.next_id())
         stale = predates_restore(self.store, message.sent_at)
         command = self.command_for(text) if message.typed and not stale else None
         refusal = _STALE if stale else None if command else self._objection(text, scope)
@@ -160,10 +168,11 @@ class Intake:
             return self._refuse(channel, "That button no longer works.")
         action, target, chat = button
         self.store.outbox.note_copy(press.token, press.message)
+        scope = self.scope_of(route := Route(channel, chat, press.client))
         event = self.store.log.append(
-            "button.pressed", channel=channel, action=action, target=target
+            "button.pressed", scope, channel=channel, action=action, target=target
         )
-        caller = Caller(Route(channel, chat, press.client), Scope(cause=event))
+        caller = Caller(route, replace(scope, cause=event))
         return Ack(notice=self.buttons[action](target, caller))
 
     def _is_new(self, channel: str, event: str) -> bool:

@@ -61,6 +61,11 @@ class Roster:
     def platforms(self) -> list[Channel]:
         return [channel for name, channel in self.channels.items() if name != TERMINAL]
 
+    def reachable(self) -> list[Route]:
+        """The operator's chat on each platform that works, the one last used first."""
+        working = sorted((c for c in self.platforms() if c.works), key=lambda c: -c.used_at)
+        return [Route(channel.name, channel.chat) for channel in working if channel.chat]
+
     def operator(self, channel: str) -> str | None:
         user: str | None = self._db.value("SELECT user FROM operators WHERE channel = ?", channel)
         return user

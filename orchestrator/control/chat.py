@@ -9,7 +9,7 @@ from orchestrator.channels.intake import Caller
 from orchestrator.control.records import incidents
 from orchestrator.control.status import Status
 from orchestrator.control.trace import trace
-from orchestrator.gate.approvals import APPROVE, DENY, Approvals, Decision
+from orchestrator.gate.roles import DEFAULT
 from orchestrator.store.store import Store
 from orchestrator.turns.ending import DETAILS
 from orchestrator.turns.scheduler import Scheduler
@@ -23,40 +23,36 @@ Handler = Callable[[str, Caller], Report | None]
 
 
 class ChatControl:
-    def __init__(
-        self, store: Store, scheduler: Scheduler, approvals: Approvals, status: Status
-    ) -> None:
+    def __init__(self, store: Store, scheduler: Scheduler, status: Status) -> None:
         self._store = store
         self._turns = TurnTable(store.db)
         self._scheduler = scheduler
-        self._approvals = approvals
         self._channels = status.roster.channels
         self._commands: dict[str, tuple[Handler, str]] = {
             "new": (self._new, "start a fresh conversation"),
             "stop": (self._stop, "stop what is running or waiting here"),
-            "pending": (self._pending, "show the cards that wait for you"),
             "trace": (self._trace, "show the last turn, step by step"),
             "status": (lambda *_: status.report(), "show how Sayso is doing"),
             "incidents": (lambda *_: incidents(store), "list what has gone wrong lately"),
             "resend": (self._resend, "show here the messages that could not be delivered"),
             "help": (self._help, "show this list"),
         }
-        self.buttons: dict[str, Callable[[int, Caller], str]] = {
-            APPROVE: partial(self._decide, "approved"),
-            DENY: partial(self._decide, "denied"),
-            DETAILS: self._details,
-        }
+        self.aliases = {"start": "help"}
+        self.buttons: dict[str, Callable[[int, Caller], str]] = {DETAILS: self._details}
+
+    def add(self, name: str, handler: Handler, summary: str) -> None:
+        self._commands[name] = handler, summary
 
     def command_for(self, text: str) -> Callable[[Caller], None] | None:
         if not (found := _COMMAND.fullmatch(text)):
             return None
         name, argument = found[1].lower(), found[2] or ""
-        if argument and not difflib.get_close_matches(name, [*self._commands, "start"]):
+        if argument and not difflib.get_close_matches(name, [*self._commands, *self.aliases]):
             return None  # Such as "/tmp is full".
         return partial(self._run, name, argument)
 
     def _run(self, name: str, argument: str, caller: Caller) -> None:
-        name = "help" if name == "start" else name
+        name = self.aliases.get(name, name)
         if name not in self._commands:
             self._reply(caller, Report.saying(f"There is no /{name}. Try /help.", ok=False))
         elif report := self._commands[name][0](argument, caller):
@@ -74,20 +70,16 @@ class ChatControl:
     def _new(self, argument: str, caller: Caller) -> Report:
         number = self._turns.new_conversation(caller.route)
         self._store.log.append("conversation.started", caller.scope, conversation=number)
-        return Report.saying("This is a new conversation.")
+        role, mode = self._turns.manner(number)
+        kept = f" The role is still {role}." * (role != DEFAULT)
+        kept += f" The mode is still /{mode}." * (mode != "build")
+        return Report.saying(f"This is a new conversation.{kept}")
 
     def _stop(self, argument: str, caller: Caller) -> Report | None:
         stopped = self._scheduler.stop(caller.route)
         if any(turn.route == caller.route for turn in stopped):
             return None  # That turn has said so itself.
         return Report.saying("Stopped." if stopped else "Nothing is running or waiting here.")
-
-    def _pending(self, argument: str, caller: Caller) -> Report | None:
-        self._approvals.expire()
-        waiting = self._approvals.pending()
-        for approval in waiting:
-            self._approvals.show(approval.id, caller.route, more=approval is not waiting[-1])
-        return None if waiting else Report.saying("Nothing is waiting for you.")
 
     def _resend(self, argument: str, caller: Caller) -> Report:
         count = self._store.outbox.redirect(caller.route, self._channels)
@@ -104,10 +96,3 @@ class ChatControl:
     def _details(self, turn: int, caller: Caller) -> str:
         self._reply(caller, trace(self._store, turn))
         return ""
-
-    def _decide(self, decision: Decision, approval: int, caller: Caller) -> str:
-        if self._approvals.decide(approval, decision, caller.route.channel):
-            self._turns.follow(self._approvals.scope(approval).turn, caller.route)
-            return ""
-        state = self._approvals.get(approval).state
-        return "That request has expired." if state == "expired" else f"That was already {state}."

@@ -16,6 +16,9 @@ class Desk:
     def register(self, kind: type[E], handler: Callable[[E], Report | Awaitable[Report]]) -> None:
         self._handlers[kind] = handler
 
+    def handles(self, request: Event) -> bool:
+        return type(request) in self._handlers
+
     async def answer(self, request: Event) -> Report:
         try:
             report = self._handlers[type(request)](request)

@@ -1,24 +1,33 @@
 """The operations that need only the store, and so work with or without a daemon."""
 
 import asyncio
+import base64
 import time
 from dataclasses import asdict, dataclass
 
 from orchestrator.control.desk import Desk
 from orchestrator.control.status import span
 from orchestrator.control.trace import trace
+from orchestrator.gate.cards import line
+from orchestrator.gate.grants import Grants
 from orchestrator.store.audit import verify
 from orchestrator.store.store import Store
+from runner.files import PIECE
 from wire.control import (
     DeleteSecret,
+    GetArtifact,
     GetTrace,
+    ListArtifacts,
+    ListGrants,
     ListIncidents,
     ListSecrets,
     Report,
+    RevokeGrant,
     SetSecret,
     VerifyLog,
 )
 from wire.outbound import plain
+from wire.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,10 @@ class Records:
         desk.register(SetSecret, self._set_secret)
         desk.register(ListSecrets, self._list_secrets)
         desk.register(DeleteSecret, self._delete_secret)
+        desk.register(ListGrants, lambda request: grants(self.store))
+        desk.register(RevokeGrant, lambda request: revoke(self.store, request.id))
+        desk.register(ListArtifacts, self._list_artifacts)
+        desk.register(GetArtifact, self._get_artifact)
 
     async def _verify(self, request: VerifyLog) -> Report:
         count = await asyncio.to_thread(verify, self.store.db.path, self.store.db.key)
@@ -39,7 +52,8 @@ class Records:
 
     def _set_secret(self, request: SetSecret) -> Report:
         self.store.secrets.set(request.name, request.value)
-        return Report.saying(f"Stored {request.name.upper()}. Sayso reads it when it next starts.")
+        later = " Sayso takes up its own tokens and keys when it next starts."
+        return Report.saying(f"Stored {request.name.upper()}.{later}")
 
     def _list_secrets(self, request: ListSecrets) -> Report:
         return Report.saying("\n".join(self.store.secrets.all()) or "No secrets are stored.")
@@ -47,6 +61,41 @@ class Records:
     def _delete_secret(self, request: DeleteSecret) -> Report:
         self.store.secrets.delete(request.name)
         return Report.saying(f"Deleted {request.name}.")
+
+    def _list_artifacts(self, request: ListArtifacts) -> Report:
+        lines = [
+            f"{a.id}  turn {a.turn}  {a.size:,} bytes  {line(a.name)}  version {a.version}"
+            for a in self.store.artifacts.latest(200)
+        ]
+        return Report.saying("\n".join(lines) or "There are no artifacts.")
+
+    def _get_artifact(self, request: GetArtifact) -> Report:
+        if (artifact := self.store.artifacts.get(request.id)) is None:
+            raise Problem(f"There is no artifact {request.id}. `sayso artifacts list` has them.")
+        piece, start = divmod(request.offset, PIECE)
+        data = self.store.blobs.get(" ".join(artifact.content.split()[piece : piece + 1]))
+        encoded = base64.b64encode(data[start : start + PIECE // 2]).decode()
+        return Report(blocks=[], data={"bytes": encoded, "size": artifact.size})
+
+
+def grants(store: Store) -> Report:
+    live = Grants(store).live()
+    lines = [
+        f"{grant.id}. {line(grant.leave)[:500]} "
+        f"(role {grant.role}, {span(grant.expires - time.time())} left)"
+        for grant in live
+    ]
+    listed = [{"id": g.id, "role": g.role, "expires": g.expires, **g.leave._asdict()} for g in live]
+    text = "\n".join(lines) or "Nothing is granted."
+    return Report(blocks=[plain(text)], data={"grants": listed})
+
+
+def revoke(store: Store, number: int | None) -> Report:
+    book = Grants(store)
+    numbers = [grant.id for grant in book.live()] if number is None else [number]
+    if count := sum(map(book.revoke, numbers)):
+        return Report.saying(f"Grants revoked: {count}.")
+    return Report.saying("There is no such grant.", ok=False)
 
 
 def incidents(store: Store) -> Report:

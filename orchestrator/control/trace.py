@@ -18,18 +18,19 @@ def trace(store: Store, turn: int | None) -> Report:
     turn = TurnTable(store.db).latest() if turn is None else turn
     if turn is None:
         return Report.saying("There is no turn to trace yet.")
-    if not (records := store.log.of_turn(turn)):
+    if not (records := store.log.of_family(turn) or store.log.of_turn(turn)):
         return Report.saying(f"There is no turn {turn}. `sayso trace` shows the latest.", ok=False)
 
-    lines = [_line(record, records[0].at, _text(store, record)) for record in records]
+    lines = [_line(record, records[0], _text(store, record)) for record in records]
     began = datetime.fromtimestamp(records[0].at).astimezone()
     heading = f"Turn {turn}, role {records[0].scope.role}, {began:%Y-%m-%d %H:%M:%S %Z}"
     return Report(blocks=[plain(heading), code("\n".join(lines))])
 
 
-def _line(record: Record, start: float, text: str) -> str:
+def _line(record: Record, first: Record, text: str) -> str:
     facts = [f"{k}={v}" for k, v in record.facts.items() if v is not None and k not in _UNSHOWN]
-    line = " ".join([f"+{record.at - start:.2f}s #{record.id}", record.kind, *facts])
+    facts += [f"role={record.scope.role}"] * (record.scope.turn != first.scope.turn)
+    line = " ".join([f"+{record.at - first.at:.2f}s #{record.id}", record.kind, *facts])
     text = " ".join(text.replace(MARK, "").split())
     excerpt = visible(text[:_EXCERPT]) + "…" * (len(text) > _EXCERPT)
     return f"{line}\n    {excerpt}" if text else line
@@ -38,7 +39,9 @@ def _line(record: Record, start: float, text: str) -> str:
 def _text(store: Store, record: Record) -> str:
     content = store.log.content(record.id)
     match record.kind:
-        case "message.received" | "call.judged" | "model.failed":
+        case "message.received" | "call.judged" | "model.failed" | "approval.decided":
+            return content
+        case "task.delegated" | "grant.given":
             return content
         case "call.requested":
             return "{name} {arguments}".format(**json.loads(content))

@@ -89,9 +89,8 @@ class Watch:
 
     async def _tell(self, incident: Incident) -> bool:
         phase, blocks = incident.phase, [plain(_words(incident))]
-        working = [c for c in self._roster.platforms() if c.works and c.name not in self._blocked]
-        working.sort(key=lambda channel: -channel.used_at)
-        for route in [*(Route(c.name, c.chat) for c in working if c.chat), Route(TERMINAL, "main")]:
+        working = [r for r in self._roster.reachable() if r.channel not in self._blocked]
+        for route in [*working, Route(TERMINAL, "main")]:
             key = f"{incident.id}.{phase}"
             order = SendMessage(id=key, chat=route.chat, purpose="notice", blocks=blocks)
             if (await self._courier.deliver(route, order)).outcome == "delivered":

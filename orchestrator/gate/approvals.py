@@ -1,10 +1,11 @@
 """Approvals are rows. No coroutine waits for one, so a restart loses none."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from orchestrator.gate.grants import Leave
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Action, Route
 from orchestrator.store.store import Store
@@ -12,7 +13,7 @@ from wire.codec import Event, decode, encode
 from wire.outbound import Block
 
 Decision = Literal["approved", "denied", "expired", "cancelled"]
-APPROVE, DENY = "approve", "deny"
+APPROVE, DENY, ALWAYS = "approve", "deny", "always"
 _FOOTERS = {
     "approved": "Approved on {}.",
     "denied": "Denied on {}. It did not run.",
@@ -23,16 +24,17 @@ _FOOTERS = {
 
 class _Card(Event, frozen=True):
     blocks: list[Block]
+    offers: list[Leave]
 
 
 @dataclass(frozen=True)
 class Approval:
     id: int
-    call: int
-    binding: str
     deadline: float
     state: Literal["pending"] | Decision
     decided_on: str | None
+    decided_by: int | None
+    nudged: bool
 
 
 class Approvals:
@@ -44,23 +46,49 @@ class Approvals:
         self.on_decided: Callable[[Scope], None] = lambda scope: None
         """Called inside the transaction that decides, to resume whatever was waiting."""
 
-    def ask(self, call: int, binding: str, card: list[Block], scope: Scope, route: Route) -> int:
+    def ask(
+        self,
+        bindings: Mapping[int, str],
+        card: list[Block],
+        scope: Scope,
+        route: Route,
+        offers: Sequence[Leave] = (),
+    ) -> int:
+        """One card for these calls, each bound to what it would do."""
         deadline = self._now() + self._lifetime
-        content = encode(_Card(blocks=card)).decode()
+        content = encode(_Card(blocks=card, offers=list(offers))).decode()
         with self._db.transaction():
             number = self._store.log.append("approval.asked", scope, content, deadline=deadline)
-            row = number, call, binding, deadline
-            self._db.change("INSERT INTO approvals VALUES (?, ?, ?, ?, 'pending', NULL)", *row)
+            change = "INSERT INTO approvals (id, deadline, state) VALUES (?, ?, 'pending')"
+            self._db.change(change, number, deadline)
+            for call, binding in bindings.items():
+                self._db.change(
+                    "INSERT INTO approval_calls VALUES (?, ?, ?)", call, number, binding
+                )
             self.show(number, route)
         return number
 
     def show(self, number: int, route: Route, *, more: bool = False) -> None:
         """Send a copy of the card, with buttons of its own."""
-        actions = [Action("Approve", APPROVE, number), Action("Deny", DENY, number)]
         scope, card = self.scope(number), self._card(number)
-        self._store.outbox.post(route, scope, "card", card, actions, more=more)
+        actions = [Action("Approve", APPROVE, number), Action("Deny", DENY, number)]
+        actions += [Action("Always", ALWAYS, number)] * bool(card.offers)
+        self._store.outbox.post(route, scope, "card", card.blocks, actions, more=more)
 
-    def decide(self, number: int, decision: Decision, channel: str | None = None) -> bool:
+    def nudge(self, after: float, routes: Sequence[Route]) -> None:
+        """Offer each card that has waited that long in those chats that lack it."""
+        due = self._now() + self._lifetime - after
+        for approval in self._where("state = 'pending' AND NOT nudged AND deadline <= ?", due):
+            shown = self._store.outbox.channels_with(APPROVE, approval.id)
+            if others := [route for route in routes if route.channel not in shown]:
+                with self._db.transaction():
+                    self._db.change("UPDATE approvals SET nudged = 1 WHERE id = ?", approval.id)
+                    for route in others:
+                        self.show(approval.id, route)
+
+    def decide(
+        self, number: int, decision: Decision, channel: str | None = None, reason: str = ""
+    ) -> bool:
         """The first decision stands, and past the deadline it is expiry. Say if this one did."""
         with self._db.transaction():
             approval = self.get(number)
@@ -68,10 +96,10 @@ class Approvals:
                 self._show_outcome(approval)
                 return False
             outcome = "expired" if self._now() >= approval.deadline else decision
-            change = "UPDATE approvals SET state = ?, decided_on = ? WHERE id = ?"
-            self._db.change(change, outcome, channel, number)
-            scope = self.scope(number)
-            self._store.log.append("approval.decided", scope, outcome=outcome, channel=channel)
+            scope, facts = self.scope(number), {"outcome": outcome, "channel": channel}
+            event = self._store.log.append("approval.decided", scope, reason or None, **facts)
+            change = "UPDATE approvals SET state = ?, decided_on = ?, decided_by = ? WHERE id = ?"
+            self._db.change(change, outcome, channel, event, number)
             self._show_outcome(self.get(number))
             self.on_decided(scope)
         return outcome == decision
@@ -84,7 +112,15 @@ class Approvals:
         return self._where("id = ?", number)[0]
 
     def latest(self, call: int) -> Approval | None:
-        return next(reversed(self._where("call = ?", call)), None)
+        newest = "id = (SELECT max(approval) FROM approval_calls WHERE call = ?)"
+        return next(iter(self._where(newest, call)), None)
+
+    def allows(self, approval: Approval, call: int, binding: str) -> bool:
+        query = "SELECT binding FROM approval_calls WHERE call = ? AND approval = ?"
+        return approval.state == "approved" and self._db.value(query, call, approval.id) == binding
+
+    def offers(self, number: int) -> list[Leave]:
+        return self._card(number).offers
 
     def pending(self) -> list[Approval]:
         return self._where("state = 'pending'")
@@ -94,10 +130,10 @@ class Approvals:
 
     def _show_outcome(self, approval: Approval) -> None:
         footer = _FOOTERS[approval.state].format((approval.decided_on or "").capitalize())
-        self._store.outbox.settle(APPROVE, approval.id, self._card(approval.id), footer)
+        self._store.outbox.settle(APPROVE, approval.id, self._card(approval.id).blocks, footer)
 
-    def _card(self, number: int) -> list[Block]:
-        return decode(self._store.log.content(number).encode(), _Card).blocks
+    def _card(self, number: int) -> _Card:
+        return decode(self._store.log.content(number).encode(), _Card)
 
     def _where(self, condition: str, *values: object) -> list[Approval]:
         rows = self._db.rows(f"SELECT * FROM approvals WHERE {condition}", *values)

@@ -1,9 +1,26 @@
-"""Writes a card from a stored call's effects. The model has no part in it."""
+"""Writes a card from stored calls' effects. The model has no part in it."""
 
 import difflib
+import shlex
 import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 
-from orchestrator.gate.effects import Effect, Proposal, Read, Run, Write
+from orchestrator.gate.effects import (
+    Delegate,
+    Delete,
+    Effect,
+    HostAction,
+    Lookup,
+    McpCall,
+    Proposal,
+    Read,
+    Request,
+    Run,
+    Search,
+    Write,
+)
+from orchestrator.gate.grants import Leave
+from runner import text
 from wire.outbound import Block, code, plain
 
 MARK = "▣"
@@ -11,56 +28,129 @@ MARK = "▣"
 
 MAX_CARD = 100_000
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_SUSPECTS = 15
+Redact = Callable[[str], str]
 
 
-def write_card(proposal: Proposal, reason: str) -> list[Block]:
-    blocks = [plain(f"{MARK} {proposal.tool} needs your say-so. {reason}")]
+def write_card(proposal: Proposal, reason: str, redact: Redact) -> list[Block]:
+    blocks = [plain(f"{MARK} {line(proposal.tool)} needs your say-so. {line(reason)}")]
     for effect in proposal.effects:
-        blocks += _describe(effect, proposal)
+        blocks += _describe(effect, proposal, redact)
+    if suspects := list(map(line, proposal.suspects)):
+        more = [f"and {len(suspects) - _SUSPECTS:,} more"] * (len(suspects) > _SUSPECTS)
+        blocks.append(plain("It may run these, which were changed after reading outside text:"))
+        blocks.append(code("\n".join(suspects[:_SUSPECTS] + more)))
     return blocks
 
 
-def visible(text: str, keep: str = "\n\t") -> str:
+def write_offer(offers: Sequence[Leave], seconds: float) -> list[Block]:
+    heading = plain(f"Always also allows, for {seconds / 86_400:g} days:")
+    return [heading, code("\n".join(line(str(leave)) for leave in offers))] if offers else []
+
+
+def visible(words: str, keep: str = "\n\t") -> str:
     """Spell out the characters that could hide or reorder part of what is approved."""
     return "".join(
         f"⟨U+{ord(c):04X}⟩" if c not in keep and unicodedata.category(c) in _HIDDEN else c
-        for c in text
+        for c in words
     )
 
 
-def _describe(effect: Effect, proposal: Proposal) -> list[Block]:
-    if isinstance(effect, Run):
-        return [plain("Run in the sandbox, with no network:"), code(visible(effect.command))]
-    path = code(visible(str(effect.path), keep=""))
+def line(words: object) -> str:
+    return visible(str(words), keep="")
+
+
+def _describe(effect: Effect, proposal: Proposal, redact: Redact) -> list[Block]:
     match effect:
-        case Read():
-            return [plain("Read, and show to the model:"), path]
-        case Write() if effect.path in proposal.overwritten:
-            return [
-                plain("Change:"),
-                path,
-                *_diff(proposal.overwritten[effect.path], effect.content),
-            ]
-        case Write():
-            return [plain("Create:"), path, *_diff(b"", effect.content)]
+        case Read(path):
+            return [plain("Read, and show to the model:"), code(line(path))]
+        case Write(path):
+            before = proposal.overwritten.get(path)
+            heading = plain("Create:" if before is None else "Change:")
+            return [heading, code(line(path)), *_change(effect, before, redact)]
+        case Delete(path):
+            size = f" ({len(proposal.overwritten[path]):,} bytes)" if proposal.overwritten else ""
+            return [plain(f"Delete{size}:"), code(line(path))]
+        case Run():
+            return _command(effect)
+        case Request():
+            return _request(effect)
+        case Search(query):
+            return [plain("Search the web for:"), code(visible(query))]
+        case Lookup(host):
+            return [plain("Look up in DNS:"), code(line(host))]
+        case HostAction(program):
+            return [plain("Run on this machine:"), code(line(shlex.join(program)))]
+        case McpCall():
+            claim = "Its server calls it read-only. " * effect.read_only
+            return [plain(f"{claim}Call it with:"), code(visible(effect.arguments))]
+        case Delegate(role, task):
+            return [plain(f"Hand to the role {role}:"), code(visible(task))]
 
 
-def _diff(before: bytes, after: str) -> list[Block]:
+def _command(run: Run) -> list[Block]:
+    reach = "with no network"
+    if run.network:
+        reach = "where it can reach the internet, this machine and the local network"
+    blocks = [plain(f"Run in the sandbox, {reach}:"), code(visible(run.command))]
+    if run.secrets:
+        blocks.append(plain(f"It is given the secrets: {', '.join(run.secrets)}."))
+    if run.paths:
+        blocks += [plain("It can read and change:"), code("\n".join(map(line, run.paths)))]
+    return blocks
+
+
+def _request(request: Request) -> list[Block]:
+    lines = [f"{request.method} {request.url}", *map(": ".join, request.headers)]
+    blocks = [plain("Send:"), code("\n".join(map(line, lines)))]
+    if request.body:
+        blocks += [plain("With this body:"), code(visible(request.body))]
+    if request.redirected_from:
+        blocks += [plain("Redirected from:"), code(line(request.redirected_from[-1]))]
+    return blocks
+
+
+def _change(write: Write, before: bytes | None, redact: Redact) -> list[Block]:
+    written = code(visible(write.content) or " ")
     try:
-        old = before.decode()
-    except UnicodeDecodeError:
+        new = _lines(text.decode(write.result(before))[0])
+    except ValueError as fault:  # To tell the model now would tell it what the file holds.
         return [
-            plain(f"Its {len(before):,} bytes are not text, and give way to:"),
-            *_diff(b"", after),
+            plain(f"As the file is now, this will fail. {line(fault)}. It would write:"),
+            written,
         ]
-    lines = list(difflib.unified_diff(_lines(old), _lines(after), n=2))[2:]
-    if not lines:
+    try:
+        old, blocks = text.decode(before or b"")[0], []
+    except text.NotText:
+        old, blocks = (
+            "",
+            [plain(f"Its {len(before or b''):,} bytes are not text, and give way to:")],
+        )
+    diff = "".join(_diff(_lines(old), _lines(redact(old)), new))
+    if not diff:
         return [plain("The text stays the same." if old else "It will be empty.")]
-    ended = (line if line.endswith("\n") else line + "\n\\ No line end\n" for line in lines)
-    return [code(visible("".join(ended).replace("\r\n", "␍\n").removesuffix("\n")))]
+    masked = [redact(row) if row.startswith("+") else row for row in _lines(diff)]
+    blocks.append(code(visible("".join(masked).replace("\r\n", "␍\n").removesuffix("\n"))))
+    return blocks + [plain("Secrets are masked there. It writes:"), written] * (
+        masked != _lines(diff)
+    )
 
 
-def _lines(text: str) -> list[str]:
+def _diff(old: list[str], shown: list[str], new: list[str]) -> Iterator[str]:
+    """A unified diff, in which each old line appears as `shown` has it."""
+    shown = shown + [""] * (len(old) - len(shown))
+    for group in (
+        difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(2) if old != new else ()
+    ):
+        (_, a, _, b, _), (_, _, a_end, _, b_end) = group[0], group[-1]
+        yield f"@@ -{a + (a_end > a)},{a_end - a} +{b + (b_end > b)},{b_end - b} @@\n"
+        for kind, start, end, first, last in group:
+            rows = [("-" if kind != "equal" else " ") + row for row in shown[start:end]]
+            rows += ["+" + row for row in new[first:last] if kind != "equal"]
+            yield from (row if row.endswith("\n") else row + "\n\\ No line end\n" for row in rows)
+
+
+def _lines(words: str) -> list[str]:
     """Split at line feeds alone, so that every line of the diff has its sign."""
-    *whole, last = text.split("\n")
-    return [line + "\n" for line in whole] + [last] * bool(last)
+    *whole, last = words.split("\n")
+    return [row + "\n" for row in whole] + [last] * bool(last)

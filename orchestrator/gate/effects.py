@@ -1,9 +1,15 @@
-"""What a call would do. Policy and cards see nothing else of a tool."""
+"""What a call would do. Policy, cards and grants see nothing else of a tool."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
+
+from runner import text
+
+Kind = Literal["read", "write", "run", "network", "secret", "host", "mcp", "delegate"]
+"""The kinds of effect, which a role's `scopes` name."""
 
 
 @dataclass(frozen=True)
@@ -15,28 +21,148 @@ class Read:
 class Write:
     path: Path
     content: str
+    how: Literal["replace", "create", "append", "swap"] = "replace"
+    passage: str = ""
+    """What a swap takes out."""
+
+    def result(self, before: bytes | None) -> bytes:
+        """The file's new bytes, in its old encoding. Raises `ValueError` with the reason."""
+        if before is not None and self.how == "create":
+            raise ValueError("It exists already")
+        try:
+            old, form = text.decode(before or b"")
+        except text.NotText:
+            if self.how != "replace":
+                raise
+            old, form = "", text.Form()
+        if self.how != "swap":
+            return form.encode(old * (self.how == "append") + self.content)
+        passage = self.passage if "\r" in old else self.passage.replace("\r\n", "\n")
+        if (count := old.count(passage)) != 1:
+            raise ValueError(f"The passage must be in the file once, and is there {count} times")
+        return form.encode(old.replace(passage, self.content))
+
+
+@dataclass(frozen=True)
+class Delete:
+    path: Path
 
 
 @dataclass(frozen=True)
 class Run:
+    """A command in the sandbox."""
+
     command: str
-    folder: Path
-    network: bool
+    network: bool = False
+    secrets: tuple[str, ...] = ()
+    paths: tuple[Path, ...] = ()
+    """Outside folders to open to it, and protected paths that it may write."""
+    read_only: bool = False
+
+    @property
+    def plain(self) -> bool:
+        return not (self.network or self.secrets or self.paths)
 
 
-Effect = Read | Write | Run
+@dataclass(frozen=True)
+class Request:
+    """One HTTP request. Its headers hold the names of secrets, not their values."""
+
+    method: str
+    url: str
+    headers: tuple[tuple[str, str], ...] = ()
+    body: str = ""
+    secrets: tuple[str, ...] = ()
+    private: bool = False
+    """Its address is known to be on this machine or the local network."""
+    redirected_from: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Search:
+    query: str
+
+
+@dataclass(frozen=True)
+class Lookup:
+    host: str
+
+
+@dataclass(frozen=True)
+class HostAction:
+    program: tuple[str, ...]
+    free: bool
+
+
+@dataclass(frozen=True)
+class McpCall:
+    tool: str
+    fingerprint: str
+    arguments: str
+    read_only: bool
+    free: bool
+    peers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """Each read-only tool of its server, and that tool's fingerprint."""
+
+
+@dataclass(frozen=True)
+class Delegate:
+    role: str
+    task: str
+
+
+Effect = Read | Write | Delete | Run | Request | Search | Lookup | HostAction | McpCall | Delegate
+_KINDS: dict[type, set[Kind]] = {
+    Read: {"read"},
+    Write: {"write"},
+    Delete: {"write"},
+    Run: {"run", "read"},
+    Request: {"network"},
+    Search: {"network"},
+    Lookup: {"network"},
+    HostAction: {"host"},
+    McpCall: {"mcp"},
+    Delegate: {"delegate"},
+}
+
+
+def kinds(effect: Effect) -> set[Kind]:
+    found = set(_KINDS[type(effect)])
+    if isinstance(effect, Run) and effect.network:
+        found.add("network")
+    if isinstance(effect, Run | Request) and effect.secrets:
+        found.add("secret")
+    return found
+
+
+def only_reads(effect: Effect) -> bool:
+    if isinstance(effect, Run | McpCall):
+        return effect.read_only
+    if isinstance(effect, Request):
+        return effect.method == "GET"
+    return isinstance(effect, Read | Search | Lookup | Delegate)  # A sub-agent's calls are judged.
+
+
+def lasts(effect: Effect) -> bool:
+    """Whether it may leave something that undo cannot take back."""
+    if isinstance(effect, Run):
+        return not effect.plain
+    return not (only_reads(effect) or isinstance(effect, Write | Delete))
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A call's effects, and what they would overwrite."""
+    """A call's effects, and the state of what they would touch."""
 
     tool: str
     effects: Sequence[Effect]
     overwritten: dict[Path, bytes]
+    suspects: dict[str, str]
+    """For a command with more reach: the files that untrusted turns changed, and their states."""
 
     @property
     def binding(self) -> str:
         """What an approval is for. If this changes, the operator is asked again."""
         before = [(path, hashlib.sha256(data).digest()) for path, data in self.overwritten.items()]
-        return hashlib.sha256(ascii((self.tool, list(self.effects), before)).encode()).hexdigest()
+        whole = self.tool, list(self.effects), before, sorted(self.suspects.items())
+        return hashlib.sha256(ascii(whole).encode()).hexdigest()

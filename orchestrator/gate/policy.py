@@ -1,35 +1,51 @@
-"""The verdict on a call: a pure function of its effects and the role."""
+"""The verdict on a call: a pure function of its effects, the role and the circumstances."""
 
-import unicodedata
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.gate.effects import Effect, Read, Run, Write
-from wire.settings import Place, Section
+from orchestrator.gate import urls
+from orchestrator.gate.effects import (
+    Delegate,
+    Delete,
+    Effect,
+    HostAction,
+    Lookup,
+    McpCall,
+    Read,
+    Request,
+    Run,
+    Search,
+    Write,
+    kinds,
+    only_reads,
+)
+from orchestrator.gate.grants import Grant, Leave
+from orchestrator.gate.links import Provenance
+from orchestrator.gate.places import Protection, is_own, under
+from orchestrator.gate.roles import Mode, Role, matches
 
-
-class RoleSettings(Section, frozen=True):
-    fs_root: Place = "~"
-    ask: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Policy:
-    """Every path in here is absolute, and holds no links."""
-
-    workspace: Path
-    fs_root: Path
-    ask: frozenset[str]
+BROWSING = Leave("browsing")
 
 
 @dataclass(frozen=True)
 class Circumstances:
     own: tuple[Path, ...]
     """Where Sayso's settings, keys, store and code are."""
+    protection: Protection
+    mode: Mode = "build"
+    grants: Sequence[Grant] = ()
+    untrusted: str = ""
+    """Where the outside text in the model's context came from, if there is any."""
+    link: Provenance = "composed"
+    """Of the URL that a request began at."""
+    browsed_enough: bool = False
     no_sandbox: str | None = None
     """Why no command can run."""
+    no_undo: str | None = None
+    """Why a command's changes could not be undone."""
     may_have_run: bool = False
     """The same call was started before, and its outcome is unknown."""
 
@@ -38,46 +54,198 @@ class Circumstances:
 class Verdict:
     ruling: Literal["allow", "ask", "refuse"]
     reason: str = ""
+    basis: str = ""
+    """What allows it, where that is more than the default."""
+    firm: bool = False
+    """No grant can answer for the operator."""
+    offers: tuple[Leave, ...] = ()
+    """What Always would grant."""
 
 
-def judge(tool: str, effects: Sequence[Effect], policy: Policy, now: Circumstances) -> Verdict:
-    verdicts = [_judge(effect, policy, now) for effect in effects]
+_ALLOWED, _BY_SETTINGS = Verdict("allow"), Verdict("allow", basis="settings")
+
+
+def bar(tool: str | None, role: Role, mode: Mode) -> Verdict | None:
+    """The refusals that need no look at what the call would do. They come before `judge`.
+
+    `tool` is None for one that every role has.
+    """
+    if mode == "plan":
+        return Verdict("refuse", "No tool runs in /plan mode. The operator can send /build.")
+    lacking = tool is not None and not role.has(tool)
+    return Verdict("refuse", f"The role {role.name} lacks {tool}.") if lacking else None
+
+
+def judge(tool: str, effects: Sequence[Effect], role: Role, now: Circumstances) -> Verdict:
+    verdicts = [_weigh(tool, effect, role, now) for effect in effects]
+    if not effects and matches(tool, role.ask_tools):
+        verdicts.append(_firmly(f"Your settings ask before {tool}."))
     if now.may_have_run:
-        verdicts.insert(0, Verdict("ask", "It was interrupted before, and may already have run."))
-    if tool in policy.ask:
-        verdicts.append(Verdict("ask", f"Your settings ask before {tool}."))
-    strictness = ("allow", "ask", "refuse")
-    return max(verdicts, key=lambda v: strictness.index(v.ruling), default=Verdict("allow"))
+        verdicts.insert(0, _firmly("It was interrupted before, and may already have run."))
+    return _strictest(verdicts)
 
 
-def _judge(effect: Effect, policy: Policy, now: Circumstances) -> Verdict:
+def _strictest(verdicts: Sequence[Verdict]) -> Verdict:
+    if refusal := next((v for v in verdicts if v.ruling == "refuse"), None):
+        return refusal
+    if not (asks := [verdict for verdict in verdicts if verdict.ruling == "ask"]):
+        return max(verdicts, key=lambda verdict: bool(verdict.basis), default=_ALLOWED)
+    offers = [leave for ask in asks for leave in ask.offers] * all(ask.offers for ask in asks)
+    reason = " ".join(dict.fromkeys(ask.reason for ask in asks))
+    return Verdict("ask", reason, firm=any(ask.firm for ask in asks), offers=tuple(offers))
+
+
+def _weigh(tool: str, effect: Effect, role: Role, now: Circumstances) -> Verdict:
+    if lacking := sorted(kinds(effect) - role.scopes):
+        return Verdict("refuse", f"The role {role.name} lacks the scope {lacking[0]}.")
+    verdict = _by_default(effect, role, now)
+    if verdict.ruling != "refuse" and matches(tool, role.ask_tools):
+        firm = isinstance(effect, McpCall)  # Its Always would free other tools too.
+        verdict = _strictest(
+            [Verdict("ask", f"Your settings ask before {tool}.", firm=firm), verdict]
+        )
+    if verdict == _ALLOWED and now.mode == "safe" and not only_reads(effect):
+        verdict = Verdict("ask", "This conversation is in /safe mode.")
+    if verdict.ruling == "ask" and not verdict.firm:
+        verdict = _by_grant(verdict, effect, role, now)
+    if verdict.ruling == "ask" and now.untrusted and kinds(effect) & {"network", "secret"}:
+        mark = f" This conversation has read outside text, from {now.untrusted}."
+        verdict = replace(verdict, reason=verdict.reason + mark)
+    return verdict
+
+
+def _by_default(effect: Effect, role: Role, now: Circumstances) -> Verdict:
     match effect:
-        case Run(network=True):
-            return Verdict("refuse", "Commands cannot use the network.")
+        case Read(path):
+            return _path(path, role, now, writing=False)
+        case Write(path) | Delete(path):
+            return _path(path, role, now, writing=True)
         case Run():
-            return Verdict("refuse", now.no_sandbox) if now.no_sandbox else Verdict("allow")
-        case Read(path) | Write(path):
-            if _is_own(path, policy, now):
-                return Verdict("refuse", "That is Sayso's own settings, keys, store or code.")
-            if path.parts[1:2] in (("proc",), ("sys",), ("dev",)):
-                return Verdict("refuse", "That is part of the running system, not a file.")
-            if path.is_relative_to(policy.workspace):
-                return Verdict("allow")
-            if path.is_relative_to(policy.fs_root):
-                return Verdict("ask", "It is outside the workspace.")
-            return Verdict("refuse", f"That is outside the role's fs_root, {policy.fs_root}.")
+            return _command(effect, role, now)
+        case Request():
+            return _request(effect, role, now)
+        case Lookup(host):
+            listed = any(urls.host_of(prefix.origin) == host for prefix in role.allowlist)
+            return _host(host, role) or (_BY_SETTINGS if listed else _ask("It uses the network."))
+        case HostAction(free=free):
+            return _BY_SETTINGS if free else _ask("It runs outside the sandbox.")
+        case McpCall(free=free):
+            return _BY_SETTINGS if free else _ask("It is not marked free.")
+        case Search() | Delegate():
+            return _ALLOWED
 
 
-def _is_own(path: Path, policy: Policy, now: Circumstances) -> bool:
-    """A workspace inside one of Sayso's folders is open. A folder inside the workspace is not."""
-    in_workspace = path.is_relative_to(policy.workspace)
-    return any(
-        _folded(path).is_relative_to(_folded(own))
-        and not (in_workspace and own in policy.workspace.parents)
-        for own in now.own
-    )
+def _path(path: Path, role: Role, now: Circumstances, *, writing: bool) -> Verdict:
+    if is_own(path, role.workspace, now.own):
+        return Verdict("refuse", "That is Sayso's own settings, keys, store or code.")
+    if path.parts[1:2] in ((), ("proc",), ("sys",), ("dev",)):
+        return Verdict("refuse", "That is part of the running system, not a file.")
+    if not role.reaches(path):
+        return Verdict("refuse", f"That is outside the role's fs_root, {role.roots[-1]}.")
+    if writing and not role.writes:
+        return Verdict("refuse", f"The role {role.name} can only read.")
+    verdicts = [_firmly(f"Your settings ask before {p}.") for p in role.ask_paths if under(path, p)]
+    if writing and now.protection.covers(path):
+        verdicts.append(_firmly("It is a protected path, which other programs may run."))
+    if not path.is_relative_to(role.workspace):
+        verdicts.append(_ask("It is outside the workspace."))
+    return _strictest(verdicts)
 
 
-def _folded(path: Path) -> Path:
-    """Some file systems take names that differ in case or in composition for the same."""
-    return Path(unicodedata.normalize("NFD", str(path)).casefold())
+def _command(run: Run, role: Role, now: Circumstances) -> Verdict:
+    if now.no_sandbox:
+        return Verdict("refuse", now.no_sandbox)
+    if role.shell_root is None:
+        return Verdict("refuse", f"The role {role.name} has no part of the workspace to run in.")
+    verdicts = [_path(path, role, now, writing=role.writes) for path in run.paths]
+    if run.paths and _strictest(verdicts).ruling == "allow":
+        verdicts.append(_ask("It names paths to open."))
+    verdicts += [_firmly("It uses the network.")] * run.network
+    verdicts += [_firmly("It is given a secret.")] * bool(run.secrets)
+    verdicts += [_ask(now.no_undo)] if now.no_undo else []
+    return replace(verdict := _strictest(verdicts), firm=verdict.firm or not run.plain)
+
+
+def _request(request: Request, role: Role, now: Circumstances) -> Verdict:
+    host, before = urls.host_of(request.url), request.redirected_from
+    verdicts = [_host(host, role) or _ALLOWED]
+    verdicts += [_ask("It is given a secret.")] * bool(request.secrets)
+    same_host = bool(before) and urls.host_of(before[-1]) == host
+    if any(prefix.covers(request.method, request.url) for prefix in role.allowlist):
+        verdicts.append(_BY_SETTINGS)
+    elif request.private:
+        verdicts.append(_firmly("Its address is private: on this machine or the local network."))
+    elif _bare(request) and now.link == "typed":
+        verdicts.append(Verdict("allow", basis="your link"))
+    elif not (same_host and _bare(request) and not _listed(before, role)):
+        verdicts.append(_ask("It is a redirect." if before else "It uses the network."))
+    return _strictest(verdicts)
+
+
+def _listed(chain: Sequence[str], role: Role) -> bool:
+    """A redirect may stay on a host that was allowed, but not leave an allowed prefix."""
+    return any(prefix.covers("GET", url) for url in chain for prefix in role.allowlist)
+
+
+def _host(host: str, role: Role) -> Verdict | None:
+    listed = next((name for name in role.ask_hosts if urls.within(host, name)), None)
+    return _firmly(f"Your settings ask before {listed}.") if listed else None
+
+
+def _bare(request: Request) -> bool:
+    """Nothing in it but the URL is of the model's choosing."""
+    return request.method == "GET" and not request.headers
+
+
+def _by_grant(verdict: Verdict, effect: Effect, role: Role, now: Circumstances) -> Verdict:
+    needs = _needs(effect, now)
+    for grant in now.grants:
+        if grant.role == role.name and any(grant.leave.covers(need) for need in needs):
+            basis = "browsing" if grant.leave == BROWSING else f"grant {grant.id}"
+            return Verdict("allow", basis=basis)
+    return replace(verdict, offers=_offers(effect, needs[0], role) if needs else ())
+
+
+def _needs(effect: Effect, now: Circumstances) -> list[Leave]:
+    """The grants of which any one would allow the effect now. The first is the one to offer."""
+    match effect:
+        case Read(path):
+            return [Leave("read", str(path))]
+        case Write(path):
+            return [Leave("write", str(path))]
+        case Delete(path):
+            return [Leave("delete", str(path))]
+        case Run(command):
+            return [Leave("command", command)]
+        case HostAction(program):
+            return [Leave("action", shlex.join(program))]
+        case McpCall(tool, fingerprint, read_only=True):
+            return [Leave("mcp", f"{tool} {fingerprint}")]
+        case Request():
+            browsing = _bare(effect) and now.link == "seen" and not now.browsed_enough
+            given = "".join(f" with {name}" for name in effect.secrets)
+            host = Leave("host", f"{effect.method} {urls.origin_of(effect.url)}{given}")
+            return [BROWSING] * browsing + [host] * (not now.untrusted)
+    return []
+
+
+def _offers(effect: Effect, need: Leave, role: Role) -> tuple[Leave, ...]:
+    if isinstance(effect, McpCall):
+        free = (p for p in effect.peers if role.has(p[0]) and not matches(p[0], role.ask_tools))
+        return tuple(Leave("mcp", " ".join(peer)) for peer in free)
+    if isinstance(effect, Read | Write | Delete):
+        # Its folder, unless that is a home folder or all that the role can reach.
+        vast = [place for place in (*role.roots, Path.home()) if place != role.workspace]
+        for scope in (effect.path.parent, effect.path):
+            if not any(place.is_relative_to(scope) for place in vast):
+                return (Leave(need.kind, str(scope)),)
+        return ()
+    return (need,)
+
+
+def _ask(reason: str) -> Verdict:
+    return Verdict("ask", reason)
+
+
+def _firmly(reason: str) -> Verdict:
+    return Verdict("ask", reason, firm=True)

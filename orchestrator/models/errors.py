@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.models.settings import Endpoint
 from wire.codec import well_formed
-from wire.logs import mask
+from wire.redact import redact
 
 
 class Fault(StrEnum):
@@ -50,7 +50,7 @@ def refusal(endpoint: Endpoint, status: int, body: Any, retry_after: float = 0) 
         code = f"{error.get('code')} {error.get('type')}"
         if status == 200 and isinstance(error.get("code"), int):
             status = error["code"]
-    said = mask(" ".join(well_formed(str(said or "")).split()), [endpoint.key])[:300]
+    said = redact(" ".join(well_formed(str(said or "")).split()), [endpoint.key])[:300]
     clue, who = f"{code} {said}", f"The model server at {endpoint.url}"
     if status in (401, 403):
         name = endpoint.key_name or "its credentials"

@@ -37,11 +37,21 @@ class Call(BaseModel, frozen=True):
             json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
         except (ValueError, RecursionError):
             return None
-        return value if isinstance(value, dict) else None
+        return value if isinstance(value, dict) and _depth(value) <= 50 else None
 
     def as_json(self) -> str:
         """Arguments that every server will take back, even if these were broken."""
         return self.arguments if self.parsed() else "{}"
+
+
+def _depth(value: object) -> int:
+    level, depth = [value], 0
+    while level:
+        lists = (
+            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
+        )
+        level, depth = [inner for each in lists for inner in each], depth + 1
+    return depth
 
 
 Part = Annotated[Text | Reasoning | Call, Field(discriminator="kind")]

@@ -85,11 +85,15 @@ class Log(TraceSink):
     def of_turn(self, turn: int) -> list[Record]:
         return self._records("turn = ?", turn)
 
+    def of_family(self, root: int) -> list[Record]:
+        """The events of a turn, and of the sub-agents' turns beneath it."""
+        return self._records("turn IN (SELECT id FROM turns WHERE root = ?)", root)
+
     def content(self, event: int) -> str:
         return self._db.value("SELECT body FROM contents WHERE event = ?", event) or ""
 
-    def digest(self, content: str) -> str:
-        return self._sign(b"content", content.encode())
+    def digest(self, content: str | bytes) -> str:
+        return self._sign(b"content", content.encode() if isinstance(content, str) else content)
 
     def link(self, previous: str, row: Row) -> str:
         return self._sign(b"event", orjson.dumps([previous, *row]))

@@ -88,6 +88,11 @@ class Outbox:
         )
         return (row[0], row[1], row[2]) if row else None
 
+    def channels_with(self, action: str, target: int) -> set[str]:
+        query = """SELECT channel FROM buttons JOIN outbox ON id = buttons.message
+                   WHERE action = ? AND target = ?"""
+        return {channel for (channel,) in self._db.rows(query, action, target)}
+
     def note_copy(self, token: str, message: str) -> None:
         """A button was pressed on `message`: a copy that a crash may have kept from our records."""
         original = self._db.value("SELECT message FROM buttons WHERE token = ?", token)

@@ -5,15 +5,27 @@ import re
 from orchestrator.store.database import Database
 from orchestrator.store.log import TraceSink
 from wire.problem import Problem
+from wire.redact import redact
 
 
 class Secrets:
     def __init__(self, db: Database, log: TraceSink) -> None:
         self._db = db
         self._log = log
+        self.own: dict[str, str] = {}
+        """Sayso's own tokens and keys, set or not. No tool is given them."""
 
     def all(self) -> dict[str, str]:
         return dict(self._db.rows("SELECT name, value FROM secrets ORDER BY name"))
+
+    def for_tools(self) -> dict[str, str]:
+        return {name: value for name, value in self.all().items() if name not in self.own}
+
+    def known(self) -> list[str]:
+        return [*self.all().values(), *self.own.values()]
+
+    def redact(self, text: str) -> str:
+        return redact(text, self.known())
 
     def set(self, name: str, value: str) -> None:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):

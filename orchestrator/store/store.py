@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.store import keys
+from orchestrator.store.artifacts import Artifacts
+from orchestrator.store.blobs import Blobs
 from orchestrator.store.database import Database
 from orchestrator.store.incidents import Incidents
 from orchestrator.store.log import BROKEN, HEAD, REWOUND, Log
@@ -23,6 +25,8 @@ class Store:
         self.incidents = Incidents(db, self.log)
         self.outbox = Outbox(db, self.log, self.incidents)
         self.secrets = Secrets(db, self.log)
+        self.blobs = Blobs(db, self.log)
+        self.artifacts = Artifacts(db)
         # The next event will overwrite the head, so a disagreement has to enter the chain now.
         if fault := self.log.head_fault():
             with db.transaction():

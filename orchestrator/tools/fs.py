@@ -1,71 +1,120 @@
-"""Reading and writing files."""
+"""Reading, writing and deleting files."""
 
 import asyncio
+import stat
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from datetime import datetime
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from orchestrator.gate.effects import Effect, Read, Write
-from orchestrator.tools.tool import Tool, ToolFailed, Workbench
-from runner import files
+from orchestrator.gate.effects import Delete, Effect, Read, Write
+from orchestrator.tools.journal import Journal
+from orchestrator.tools.tool import Job, Tool, ToolFailed, page
+from runner import documents, files, text
 
-PAGE = 30_000
-FilePath = Annotated[
-    str,
-    Field(
-        min_length=1,
-        max_length=4096,
-        pattern=r"^[^\x00]*$",
-        description="Relative to the workspace, or absolute.",
-    ),
-]
+FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 
 
 class ReadFile(Tool, frozen=True):
-    """Read a text file, or list a folder."""
+    """Read a text file, a PDF or a DOCX, or list a folder."""
 
-    name: ClassVar[str] = "fs.read"
-    repeatable: ClassVar[bool] = True
+    name: ClassVar = "fs.read"
+    kind: ClassVar = "read"
+    repeatable: ClassVar = True
 
     path: FilePath
-    offset: int = Field(
-        default=0, ge=0, description="Characters to skip, to read on in a long file."
-    )
+    first_line: int = Field(default=1, ge=1)
+    last_line: int = Field(default=1 << 31, ge=1)
+    offset: int = Field(default=0, ge=0, description="Characters to skip, to read on.")
 
-    def effects(self, bench: Workbench) -> list[Effect]:
-        return [Read(files.resolve(bench.workspace, self.path))]
+    async def effects(self, job: Job) -> list[Effect]:
+        return [Read(files.resolve(job.bench.workspace, self.path))]
 
-    async def run(self, bench: Workbench, effects: Sequence[Effect]) -> str:
-        (effect,) = effects
-        assert isinstance(effect, Read)
+    async def run(self, job: Job, effects: Sequence[Read]) -> str:
+        path = effects[0].path
         try:
-            data = await asyncio.to_thread(files.read, effect.path)
+            data = await asyncio.to_thread(files.read, path)
+            if kind := documents.kind_of(data):
+                words = await documents.to_text(kind, data)
+            else:
+                words, _ = await asyncio.to_thread(text.decode, data)
         except IsADirectoryError:
-            text = "\n".join(await asyncio.to_thread(files.listing, effect.path))
-        else:
-            if b"\0" in data:
-                raise ToolFailed(f"{self.path} is not UTF-8 text.")
-            text = data.decode("utf-8-sig", errors="replace")
-        end = self.offset + PAGE
-        more = f"\n[Cut at {end} of {len(text)} characters. Read on with offset={end}.]"
-        return text[self.offset : end] + more * (len(text) > end) or "[Empty.]"
+            words = "\n".join(await asyncio.to_thread(files.listing, path))
+        except text.NotText as fault:
+            raise ToolFailed(f"{fault}.") from None
+        lines = (await job.redact(words)).split("\n")  # First, or a range could split a secret.
+        if self.first_line > min(len(lines), self.last_line):
+            raise ToolFailed(f"That range is empty. There are {len(lines)} lines.")
+        return page("\n".join(lines[self.first_line - 1 : self.last_line]), self.offset)
 
 
 class WriteFile(Tool, frozen=True):
-    """Create a text file, or replace all of one. Missing folders are made."""
+    """Write a text file, making any missing folders. To edit one, give `old`."""
 
-    name: ClassVar[str] = "fs.write"
+    name: ClassVar = "fs.write"
+    kind: ClassVar = "write"
 
     path: FilePath
     content: str
+    mode: Literal["replace", "create", "append"] = "replace"
+    old: str = Field(default="", description="An exact, unique passage that content replaces.")
 
-    def effects(self, bench: Workbench) -> list[Effect]:
-        return [Write(files.resolve(bench.workspace, self.path), self.content)]
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.old and self.mode != "replace":
+            raise ValueError(f"old cannot go with {self.mode}")
+        return self
 
-    async def run(self, bench: Workbench, effects: Sequence[Effect]) -> str:
-        (effect,) = effects
-        assert isinstance(effect, Write)
-        data = effect.content.encode()
-        await asyncio.to_thread(files.write, effect.path, data)
-        return f"Wrote {len(data)} bytes to {self.path}."
+    async def effects(self, job: Job) -> list[Effect]:
+        path = files.resolve(job.bench.workspace, self.path)
+        return [Write(path, self.content, "swap" if self.old else self.mode, self.old)]
+
+    async def run(self, job: Job, effects: Sequence[Write]) -> str:
+        write = effects[0]
+        try:
+            data = await asyncio.to_thread(lambda: write.result(files.read_if_there(write.path)))
+        except ValueError as fault:
+            raise ToolFailed(f"Nothing was written. {fault}.") from None
+        async with job.bench.use(Journal).changing(job, write.path, data):
+            await asyncio.to_thread(files.write, write.path, data)
+        return f"Wrote {self.path}, which has {len(data)} bytes."
+
+
+class DeleteFile(Tool, frozen=True):
+    """Delete one file, or an empty folder."""
+
+    name: ClassVar = "fs.delete"
+    kind: ClassVar = "write"
+
+    path: FilePath
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [Delete(files.resolve(job.bench.workspace, self.path, last=False))]
+
+    async def run(self, job: Job, effects: Sequence[Delete]) -> str:
+        async with job.bench.use(Journal).changing(job, effects[0].path, None):
+            await asyncio.to_thread(files.remove, effects[0].path)
+        return f"Deleted {self.path}."
+
+
+class DescribeFile(Tool, frozen=True):
+    """Get a path's type, size, mode and time of change."""
+
+    name: ClassVar = "fs.metadata"
+    kind: ClassVar = "read"
+    repeatable: ClassVar = True
+
+    path: FilePath
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [Read(files.resolve(job.bench.workspace, self.path))]
+
+    async def run(self, job: Job, effects: Sequence[Read]) -> str:
+        facts = await asyncio.to_thread(files.status, effects[0].path)
+        kinds = {stat.S_IFDIR: "folder", stat.S_IFREG: "file"}
+        changed = datetime.fromtimestamp(facts.st_mtime).astimezone().isoformat(" ", "seconds")
+        return (
+            f"{effects[0].path}: {kinds.get(stat.S_IFMT(facts.st_mode), 'special file')}, "
+            f"{facts.st_size} bytes, {stat.filemode(facts.st_mode)}, changed {changed}"
+        )

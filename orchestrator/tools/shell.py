@@ -1,14 +1,22 @@
 """Running a command."""
 
+import asyncio
+import contextlib
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from orchestrator.gate.effects import Effect, Run
-from orchestrator.tools.tool import Tool, ToolFailed, Workbench
+from orchestrator.tools.fs import FilePath
+from orchestrator.tools.journal import Journal
+from orchestrator.tools.tool import Job, Tool, ToolFailed
+from runner import files, host, tree
 from runner.bubblewrap import Bubblewrap
-from runner.command import Backend, Limits, Unavailable, Walls
+from runner.command import Backend, Finished, Limits, Unavailable, Walls
 from runner.docker import Docker
 from runner.sandbox import Sandbox
 from wire.settings import Section
@@ -31,25 +39,111 @@ class SandboxSettings(Section, frozen=True):
 
 class RunCommand(Tool, frozen=True):
     """Run a shell command in a sandbox that sees only the workspace, and starts there.
-    Files in the workspace last; other files and all processes end with the call."""
+    Files there and in ~ last; processes end with the call. The options each need approval."""
 
-    name: ClassVar[str] = "shell.exec"
+    name: ClassVar = "shell.exec"
+    kind: ClassVar = "run"
 
     # At four bytes a character, this is the longest argument that Linux passes to a program.
     command: str = Field(max_length=32_000, pattern=r"^\s*[^\s\x00][^\x00]*$")
-    network: bool = Field(default=False, description="Not available: leave it false.")
+    network: bool = False
+    secrets: list[str] = Field(default=[], description="Stored secrets to set as variables.")
+    paths: list[FilePath] = Field(
+        default=[],
+        max_length=20,
+        description="Outside folders to open, or read-only paths such as repo/.git to write.",
+    )
 
-    def effects(self, bench: Workbench) -> list[Effect]:
-        return [Run(self.command, bench.workspace, self.network)]
+    async def effects(self, job: Job) -> list[Effect]:
+        for name in self.secrets:
+            job.bench.secret(name)
+        paths = tuple(files.resolve(job.bench.workspace, path) for path in self.paths)
+        return [Run(self.command, self.network, tuple(self.secrets), paths)]
 
-    async def run(self, bench: Workbench, effects: Sequence[Effect]) -> str:
+    async def run(self, job: Job, effects: Sequence[Run]) -> str:
+        return await job.bench.use(Shell).run(job, effects[0])
+
+
+@dataclass
+class Shell:
+    """Builds the walls for a command that has passed the gate, and runs it in them."""
+
+    homes: Path
+    """Holds each role's lasting home."""
+    default_workspace: bool
+    _identity: bytes = b""
+
+    async def run(
+        self, job: Job, run: Run, lift: Sequence[Path] = (), guard: Sequence[Path] = ()
+    ) -> str:
+        """`lift` and `guard` change the protection further, for the git tools."""
+        bench, journal = job.bench, job.bench.use(Journal)
+        job.source = "a command with network" * run.network
+        walls = await asyncio.to_thread(self._walls, job, run, journal.survey.guarded, lift)
+        walls = replace(walls, read_only=(*walls.read_only, *guard))
+        await self._furnish(walls.home)
+        variables = {name: job.bench.secret(name) for name in run.secrets}
+        writes, before = bool(walls.writable), _protected(job, journal.survey)
         try:
-            finished = await bench.sandbox.run(self.command, Walls(bench.workspace, bench.own()))
+            async with journal.watching(job) if writes else contextlib.nullcontext():
+                finished = await bench.sandbox.run(run.command, walls, variables)
         except Unavailable as reason:
             raise ToolFailed(f"The command did not run. {reason}") from None
-        output = finished.output.rstrip()
-        if finished.limit:
-            raise ToolFailed(f"{output}\n[Ended at the sandbox's limit on {finished.limit}.]")
-        if finished.exit_code:
-            raise ToolFailed(f"{output}\n[Exit code {finished.exit_code}.]")
-        return output or "[No output.]"
+        job.planted = sorted({path.name for path, _ in _protected(job, journal.survey) - before})
+        return outcome(finished)
+
+    def _walls(self, job: Job, run: Run, guarded: list[Path], lift: Sequence[Path]) -> Walls:
+        bench, role = job.bench, job.role
+        assert role.shell_root
+        opened = (role.shell_root, *run.paths)
+        asked = (Path(os.path.realpath(path)) for path in role.ask_paths)
+        hidden = (*bench.own(), *(path for path in asked if path not in run.paths))
+        ours = self.default_workspace and role.shell_root.is_relative_to(bench.workspace)
+        walls = Walls(role.shell_root, self.homes / role.name, (), (), hidden, run.network, ours)
+        if run.read_only or not role.writes:
+            return replace(walls, read_only=opened)
+        for path in run.paths:
+            if not path.is_relative_to(bench.workspace):
+                if not path.exists():
+                    raise ToolFailed(f"{path} does not exist. Name a folder that does.")
+                guarded = guarded + tree.survey(path, hidden, bench.protection.begins_at).guarded
+        # A link's target is what other programs would run. No link may open anything new.
+        targets = {Path(os.path.realpath(path)) for path in guarded} - {*run.paths, *lift}
+        visible = (path for path in sorted(targets) if _innermost(path, opened, hidden) in opened)
+        return replace(walls, writable=opened, read_only=tuple(visible))
+
+    async def _furnish(self, home: Path) -> None:
+        """Give git the operator's name. A repository's own settings still come first."""
+        if not self._identity:
+            lines = ["[safe]", "directory = *", "[user]"]
+            for key, stand_in in (("name", "Sayso"), ("email", "sayso@localhost")):
+                value = ""
+                with contextlib.suppress(OSError):
+                    query = ["git", "config", "--global", "--includes", f"user.{key}"]
+                    value = (got := await host.run(query, 5)).output.strip() * (got.exit_code == 0)
+                quoted = " ".join(value.split()).replace("\\", "\\\\").replace('"', '\\"')
+                lines.append(f'{key} = "{quoted or stand_in}"')
+            self._identity = "\n".join([*lines, ""]).encode()
+        with contextlib.suppress(OSError):  # A command has put something else there.
+            if files.read_if_there(path := home / ".config/git/config") != self._identity:
+                files.write(path, self._identity)
+
+
+def outcome(finished: Finished) -> str:
+    output = finished.output.rstrip()
+    if finished.limit:
+        raise ToolFailed(f"{output}\n[Ended at the limit on {finished.limit}.]")
+    if finished.exit_code:
+        raise ToolFailed(f"{output}\n[Exit code {finished.exit_code}.]")
+    return output or "[No output.]"
+
+
+def _innermost(path: Path, opened: Sequence[Path], hidden: Sequence[Path]) -> Path | None:
+    """The nearest opened folder at or above the path, unless a hidden one is nearer."""
+    nearest = next((p for p in (path, *path.parents) if p in opened or p in hidden), None)
+    return None if nearest in hidden else nearest
+
+
+def _protected(job: Job, survey: tree.Survey) -> set[tuple[Path, str]]:
+    covered = filter(job.bench.protection.covers, survey.guarded)
+    return {(path, survey.links.get(path, "")) for path in covered}

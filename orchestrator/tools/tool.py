@@ -1,89 +1,132 @@
-"""How a tool is declared, and how the set of them is looked up."""
+"""How a tool is declared, and what it has to work with."""
 
+import asyncio
 import inspect
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from orchestrator.gate.effects import Effect
-from orchestrator.models.messages import Call, ToolSpec
+from orchestrator.gate.effects import Effect, Kind
+from orchestrator.gate.places import Protection
+from orchestrator.gate.roles import Role
+from orchestrator.models.messages import Json
+from orchestrator.store.log import Scope
+from orchestrator.store.store import Store
 from runner.sandbox import Sandbox
+from wire.redact import redact
+
+S = TypeVar("S")
+SECRET = re.compile(r"\{secret:(\w+)\}")
+PAGE = 16_000
+"""The most characters that a tool gives the model at once."""
 
 
 class ToolFailed(Exception):
     """The call did not do its job. The text tells the model why."""
 
 
+class Onward(Exception):
+    """The call has a further step, such as a redirect, which goes through the gate again."""
+
+    def __init__(self, progress: Json) -> None:
+        self.progress = progress
+
+
+class Suspended(Exception):
+    """The tool has stored what will resume the turn, and is then run again."""
+
+
 @dataclass(frozen=True)
 class Workbench:
+    store: Store
     workspace: Path
     sandbox: Sandbox
+    protection: Protection
     own: Callable[[], tuple[Path, ...]]
     """Where Sayso's settings, keys, store and code are at this moment."""
+    services: list[object] = field(default_factory=list)
+    """Whatever else a family of tools needs, found by its type."""
+
+    def use(self, kind: type[S]) -> S:
+        return next(service for service in self.services if isinstance(service, kind))
+
+    def secret(self, name: str) -> str:
+        stored = self.store.secrets.for_tools()
+        if name not in stored:
+            raise ToolFailed(
+                f"There is no secret {name} for tools. These are: {', '.join(stored) or 'none'}. "
+                "The operator adds one with `sayso secret set NAME`."
+            )
+        return stored[name]
+
+    def fill(self, template: str) -> str:
+        """Put in the value of each `{secret:NAME}`."""
+        return SECRET.sub(lambda found: self.secret(found[1]), template)
 
 
-class Tool(BaseModel, frozen=True, extra="forbid"):
+@dataclass
+class Job:
+    """One call's surroundings, and what its tool has to add to the result."""
+
+    bench: Workbench
+    role: Role
+    scope: Scope
+    call: int
+    root: int
+    """The operator's own turn, even if this call is a sub-agent's."""
+    conversation: int
+    """That turn's conversation."""
+    untrusted: str
+    progress: Json
+    source: str = ""
+    """Where any outside text in the result came from. Set it before reading any."""
+    planted: list[str] = field(default_factory=list)
+    """The names of protected paths that the call made."""
+    lasting: bool = False
+    """Undo cannot take it back, though its effects do not show that."""
+
+    async def redact(self, text: str) -> str:
+        known = self.bench.store.secrets.known()
+        long = len(text) > PAGE
+        return await asyncio.to_thread(redact, text, known) if long else redact(text, known)
+
+
+class Tool(BaseModel, frozen=True, extra="forbid", defer_build=True):
     """One call. The fields are its arguments, and the docstring speaks to the model."""
 
     name: ClassVar[str]
+    kind: ClassVar[Kind | None]
+    """The scope without which it is of no use."""
     repeatable: ClassVar[bool] = False
     """Whether it is harmless to run again when its outcome is unknown."""
+    implied: ClassVar[bool] = False
+    """It only serves other tools, so a role need not list it."""
 
-    def effects(self, bench: Workbench) -> list[Effect]:
+    @classmethod
+    def describe(cls, bench: Workbench, role: Role) -> str | None:
+        """What the model is told, or None if the tool is of no use to this role."""
+        useful = (cls.implied or role.has(cls.name)) and cls.kind in (None, *role.scopes)
+        return " ".join((inspect.getdoc(cls) or "").split()) if useful else None
+
+    @property
+    def title(self) -> str:
+        """The name that roles, cards and the log know this call by."""
+        return self.name
+
+    async def effects(self, job: Job) -> list[Effect]:
+        """What `run` would do. This may be asked any number of times, and changes nothing."""
         raise NotImplementedError
 
-    async def run(self, bench: Workbench, effects: Sequence[Effect]) -> str:
+    async def run(self, job: Job, effects: Sequence[Any]) -> str:
         """Carry out `effects`, which are the very ones that the gate has passed."""
         raise NotImplementedError
 
 
-class ToolRegistry(Protocol):
-    """The tools on offer."""
-
-    @property
-    def specs(self) -> Sequence[ToolSpec]:
-        """What the model is told about them."""
-
-    def parse(self, call: Call) -> Tool:
-        """Check a call against its tool's arguments, or raise `ToolFailed`."""
-
-
-class Registry(ToolRegistry):
-    def __init__(self, tools: Iterable[type[Tool]]) -> None:
-        self._tools = {model_name(tool.name): tool for tool in tools}
-        self._specs = [_spec(name, tool) for name, tool in self._tools.items()]
-
-    @property
-    def specs(self) -> Sequence[ToolSpec]:
-        return self._specs
-
-    def parse(self, call: Call) -> Tool:
-        if (tool := self._tools.get(call.name)) is None:
-            raise ToolFailed(f"There is no tool {call.name}. There are: {', '.join(self._tools)}.")
-        if call.cut_off:
-            raise ToolFailed("The arguments were cut off by your output limit. Send less at once.")
-        if (arguments := call.parsed()) is None:
-            raise ToolFailed("The arguments are not a valid JSON object.")
-        try:
-            return tool.model_validate(arguments)
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise ToolFailed(f"The arguments are wrong. {'; '.join(faults)[:500]}") from None
-
-
-def model_name(name: str) -> str:
-    return name.replace(".", "_")
-
-
-def _spec(name: str, tool: type[Tool]) -> ToolSpec:
-    schema = tool.model_json_schema()
-    shown = ("type", "description", "enum", "items")
-    properties = {
-        argument: {key: value for key, value in details.items() if key in shown}
-        for argument, details in schema["properties"].items()
-    }
-    parameters = {"type": "object", "properties": properties, "required": schema["required"]}
-    return ToolSpec(name, " ".join((inspect.getdoc(tool) or "").split()), parameters)
+def page(text: str, offset: int) -> str:
+    end = offset + PAGE
+    more = f"\n[Cut at {end} of {len(text)} characters. Read on with offset={end}.]"
+    return text[offset:end] + more * (len(text) > end) or "[Empty.]"

@@ -1,14 +1,17 @@
 """Gets one piece of advice from the model, through the faults that can be got past."""
 
 import asyncio
+import json
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from orchestrator.gate.roles import Role
 from orchestrator.models.errors import Fault, ModelError
-from orchestrator.models.messages import Advice, Completion, Model, Prompt
+from orchestrator.models.messages import Advice, Call, Completion, Model, Prompt, Text
 from orchestrator.models.quirks import tidy
 from orchestrator.store.store import Store
-from orchestrator.tools.tool import ToolRegistry
+from orchestrator.tools.registry import ToolRegistry
 from orchestrator.turns.history import MemoryStore, Recalled
 from orchestrator.turns.table import Turn
 from wire import crash
@@ -29,14 +32,14 @@ class Adviser:
     model: Model | Problem
     """The model, or why there is none."""
 
-    async def ask(self, turn: Turn) -> tuple[Advice, Completion]:
+    async def ask(self, turn: Turn, role: Role) -> tuple[Advice, Completion]:
         """History is narrowed for good only once the model has answered to the narrower one."""
         if isinstance(model := self.model, Problem):
             raise ModelError(Fault.KEY, str(model))
         whole = recalled = self.history.recall(turn.conversation, model.name)
         failures = 0
         while True:
-            prompt = Prompt(self.charter, self.tools.specs, recalled.entries)
+            prompt = Prompt(self._charter(role), self.tools.specs(role), recalled.entries)
             completion = Completion()
             try:
                 with crash.around("model"):
@@ -65,7 +68,31 @@ class Adviser:
                 self.history.narrow(turn.scope, recalled)
                 if len(recalled.entries) < len(whole.entries):
                     self.store.outbox.post(turn.route, turn.scope, "notice", [plain(_DROPPED)])
-        return advice, completion
+        return _redacted(advice, self.store.secrets.redact), completion
+
+    def _charter(self, role: Role) -> str:
+        confined = f"You work as the role {role.name}. Your files are in {role.roots[-1]}."
+        return "\n\n".join([self.charter, *[confined] * (len(role.lineage) > 1), *role.prompts])
+
+
+def _redacted(advice: Advice, redact: Callable[[str], str]) -> Advice:
+    def within(value: object) -> object:
+        if isinstance(value, dict):
+            return {redact(key): within(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(within, value))
+        return redact(value) if isinstance(value, str) else value
+
+    parts = []
+    for part in advice.parts:
+        if isinstance(part, Text):
+            part = part.model_copy(update={"text": redact(part.text)})
+        elif isinstance(part, Call) and (clean := within(part.parsed())) != part.parsed():
+            part = part.model_copy(update={"arguments": json.dumps(clean, ensure_ascii=False)})
+        elif isinstance(part, Call) and part.parsed() is None:
+            part = part.model_copy(update={"arguments": redact(part.arguments)})
+        parts.append(part)
+    return Advice(parts=parts, author=advice.author)
 
 
 def _narrowed(recalled: Recalled, fault: Fault) -> Recalled | None:

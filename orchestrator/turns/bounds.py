@@ -15,18 +15,22 @@ class TurnLimits(Section, frozen=True):
     failures: int = Field(default=5, gt=0)
     turn_seconds: float = Field(default=1800, gt=0)
     card_seconds: float = Field(default=86_400, gt=0)
+    nudge_seconds: float = Field(default=300, gt=0)
+    grant_days: float = Field(default=30, gt=0)
     turns_at_once: int = Field(default=32, gt=0)
     queued_turns: int = Field(default=200, gt=0)
     incident_seconds: float = Field(default=180, gt=0)
     silent_seconds: float = Field(default=120, ge=4)
 
 
-def exhausted(records: Sequence[Record], limits: TurnLimits) -> str | None:
+def exhausted(turn: int, family: Sequence[Record], limits: TurnLimits) -> str | None:
     """Why the model should not be asked again in this turn, if it should not."""
     steps = failures = 0
     worked: bool | None = None
     tool = ""
-    for record in records:
+    if sum(record.kind == "model.answered" for record in family) >= (most := 5 * limits.steps):
+        return f"I stopped at the limit of {most} steps for a turn and its sub-agents."
+    for record in (record for record in family if record.scope.turn == turn):
         if record.kind == "model.answered":
             steps += 1
             failures, worked = failures + (worked is False), None

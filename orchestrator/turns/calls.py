@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from orchestrator.models.messages import Call, Entry, Result, Said
+from orchestrator.models.messages import Call, Entry, Json, Result, Said
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 from orchestrator.turns.history import MemoryStore, note
@@ -13,7 +13,10 @@ from wire.codec import well_formed
 Outcome = Literal[
     "ran", "failed", "invalid", "refused", "denied", "expired", "cancelled", "stopped", "unknown"
 ]
-_WAITING = "This call is waiting for the operator's approval. Its outcome will come in a note."
+_WAITING = (
+    "This call is waiting for the operator's approval, or for a sub-agent. "
+    "Its outcome will come in a note."
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class StoredCall:
     scope: Scope
     call: Call
     started: bool
+    progress: Json
 
 
 class CallTable:
@@ -34,7 +38,7 @@ class CallTable:
     def add(self, scope: Scope, call: Call) -> None:
         event = self._log.append("call.requested", scope, call.model_dump_json())
         row = event, scope.conversation, scope.turn
-        self._db.change("INSERT INTO calls VALUES (?, ?, ?, 'new', 0, NULL)", *row)
+        self._db.change("INSERT INTO calls VALUES (?, ?, ?, 'new', 0, NULL, '{}')", *row)
 
     def open_of(self, turn: int) -> list[StoredCall]:
         return self._where("turn = ? AND state != 'finished'", turn)
@@ -44,14 +48,22 @@ class CallTable:
         self._log.append("call.started", stored.scope, **facts)
         self._db.change("UPDATE calls SET state = 'started' WHERE id = ?", stored.id)
 
-    def finish(self, stored: StoredCall, outcome: Outcome, text: str, **facts: object) -> None:
+    def step(self, stored: StoredCall, progress: Json) -> None:
+        """One step has ended, and the next has yet to pass the gate."""
+        self._log.append("call.stepped", stored.scope)
+        change = "UPDATE calls SET state = 'new', progress = ? WHERE id = ?"
+        self._db.change(change, json.dumps(progress), stored.id)
+
+    def finish(
+        self, stored: StoredCall, outcome: Outcome, text: str, source: str = "", **facts: object
+    ) -> None:
         call, text = stored.call, well_formed(text).strip("\n")
         entry: Entry = Result(call_id=call.id, name=call.name, text=text, failed=outcome != "ran")
         if self._db.value("SELECT answered FROM calls WHERE id = ?", stored.id):
             heading = f"The {call.name} call that was waiting ({call.id}) has this result."
             entry = Said(text=f"{note(heading)}\n{text}")
         self._history.remember(
-            "call.finished", stored.scope, entry, "tool", outcome=outcome, **facts
+            "call.finished", stored.scope, entry, "tool", source, outcome=outcome, **facts
         )
         change = "UPDATE calls SET state = 'finished', answered = 1, outcome = ? WHERE id = ?"
         self._db.change(change, outcome, stored.id)
@@ -89,13 +101,14 @@ class CallTable:
         return any((old.call.name, old.call.parsed()) == wanted for old in earlier)
 
     def _where(self, condition: str, *values: int | None) -> list[StoredCall]:
-        query = f"SELECT id, state = 'started' FROM calls WHERE {condition}"
+        query = f"SELECT id, state = 'started', progress FROM calls WHERE {condition}"
         return [
             StoredCall(
                 number,
                 replace(self._log.record(number).scope, cause=number),
                 Call.model_validate_json(self._log.content(number)),
                 bool(started),
+                json.loads(progress),
             )
-            for number, started in sorted(self._db.rows(query, *values))
+            for number, started, progress in sorted(self._db.rows(query, *values))
         ]

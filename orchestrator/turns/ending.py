@@ -1,12 +1,14 @@
 """Every turn ends here, in an answer or a stated failure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from orchestrator.gate.approvals import Approvals
 from orchestrator.models.messages import Advice, Text
+from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Action
 from orchestrator.store.store import Store
+from orchestrator.tools.undo import has_changes
 from orchestrator.turns.calls import CallTable, Outcome
 from orchestrator.turns.gated import UNKNOWN
 from orchestrator.turns.history import MemoryStore, note
@@ -14,26 +16,34 @@ from orchestrator.turns.receipt import receipt
 from orchestrator.turns.table import Turn, TurnTable
 from wire.outbound import Block, Purpose, plain
 
-DETAILS = "details"
+DETAILS, UNDO = "details", "undo"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ending:
     store: Store
     turns: TurnTable
     calls: CallTable
     history: MemoryStore
     approvals: Approvals
+    resume: Callable[[Scope], None] = lambda scope: None
+    """Wakes the turn that waits for a sub-agent."""
 
     def answer(self, turn: Turn, blocks: Sequence[Block], purpose: Purpose = "answer") -> None:
+        log, text = self.store.log, "\n".join(block.text for block in blocks)
         with self.store.db.transaction():
             self.turns.set_state(turn.id, "ended")
-            self.store.log.append("turn.ended", turn.scope, outcome=purpose)
-            actions = []
-            if line := receipt(self.store.log.of_turn(turn.id)):
+            log.append("turn.ended", turn.scope, text if turn.parent else None, outcome=purpose)
+            if turn.parent:
+                return self.resume(log.record(turn.parent).scope)
+            records, actions = log.of_family(turn.id), []
+            said = "\n".join(block.text for block in blocks if block.style == "markdown")
+            if line := receipt(records, said):
                 blocks = [*blocks, Block(style="aside", text=line)]
+            if any(record.kind == "call.finished" for record in records):
                 actions = [Action("Details", DETAILS, turn.id)]
-            self.store.outbox.post(turn.route, turn.scope, purpose, blocks, actions)
+                actions += [Action("Undo", UNDO, turn.id)] * has_changes(self.store.db, turn.id)
+            return self.store.outbox.post(turn.route, turn.scope, purpose, blocks, actions)
 
     def fail(self, turn: Turn, reason: str) -> None:
         """End a turn wherever it is, leaving no card open and no call without a result."""
@@ -54,7 +64,7 @@ class Ending:
                 self.approvals.decide(approval.id, "cancelled")
             tool = self.calls.tool_of(stored)
             if stored.started:
-                outcome: Outcome = "stopped" if turn.state == "running" else "unknown"
+                outcome: Outcome = "unknown" if turn.state == "interrupted" else "stopped"
                 self.calls.finish(stored, outcome, UNKNOWN, tool=tool)
             else:
                 self.calls.finish(

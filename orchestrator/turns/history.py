@@ -38,9 +38,22 @@ class MemoryStore(Protocol):
     """What a conversation has to go on."""
 
     def remember(
-        self, kind: str, scope: Scope, entry: Entry, origin: Origin, /, **facts: object
+        self,
+        kind: str,
+        scope: Scope,
+        entry: Entry,
+        origin: Origin,
+        source: str = "",
+        /,
+        **facts: object,
     ) -> int:
-        """Log an event whose content is the conversation's next entry, and return its id."""
+        """Log an event whose content is the conversation's next entry, and return its id.
+
+        `source` says where any outside text in it came from.
+        """
+
+    def untrusted(self, conversation: int) -> str:
+        """The source of the latest outside text that the model has been given, if there is any."""
 
     def recall(self, conversation: int, reader: str) -> Recalled:
         """What the model called `reader` is given."""
@@ -58,13 +71,26 @@ class History(MemoryStore):
         self._log = store.log
 
     def remember(
-        self, kind: str, scope: Scope, entry: Entry, origin: Origin, /, **facts: object
+        self,
+        kind: str,
+        scope: Scope,
+        entry: Entry,
+        origin: Origin,
+        source: str = "",
+        /,
+        **facts: object,
     ) -> int:
         event = self._log.append(kind, scope, entry.model_dump_json(), origin=origin, **facts)
         self._db.change(
-            "INSERT INTO entries VALUES (?, ?, ?, 0)", scope.conversation, event, origin
+            "INSERT INTO entries VALUES (?, ?, ?, ?, 0)", scope.conversation, event, origin, source
         )
         return event
+
+    def untrusted(self, conversation: int) -> str:
+        # What has left the window still counts: the model's later words may carry it.
+        query = """SELECT source FROM entries INDEXED BY untrusted_entries
+                   WHERE conversation = ? AND source != '' ORDER BY event DESC LIMIT 1"""
+        return self._db.value(query, conversation) or ""
 
     def recall(self, conversation: int, reader: str) -> Recalled:
         rows = self._db.rows(

@@ -8,9 +8,13 @@ from functools import partial
 from typing import Protocol
 
 from orchestrator.gate.cards import MARK
+from orchestrator.gate.links import Links
+from orchestrator.gate.roles import Roles
 from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.messages import Advice, Call, Completion, Said
+from orchestrator.store.log import Record
 from orchestrator.store.store import Store
+from orchestrator.tools.undo import Undo
 from orchestrator.turns.adviser import Adviser, cost
 from orchestrator.turns.bounds import TurnLimits, exhausted
 from orchestrator.turns.calls import CallTable
@@ -19,6 +23,13 @@ from orchestrator.turns.gated import ToolRunner
 from orchestrator.turns.history import MemoryStore, Origin, note
 from orchestrator.turns.table import Turn, TurnTable
 from wire.outbound import Block, code, plain
+
+UNDOING = "undo.requested"
+"""The cause of a turn that undoes another."""
+_MODES = {
+    "plan": "; /plan mode: no tool will run, so answer with a plan",
+    "safe": "; /safe mode: whatever changes something asks",
+}
 
 
 class AgentLoop(Protocol):
@@ -39,17 +50,24 @@ class Loop(AgentLoop):
     ending: Ending
     limits: TurnLimits
     timezone: tzinfo | None
+    roles: Roles
+    undo: Undo
 
     async def advance(self, turn: Turn) -> None:
-        command = self._take_up(turn)
+        cause = self.store.log.record(turn.cause)
+        if cause.kind == UNDOING:
+            return await self._undo(turn, cause.facts["target"])
+        if (role := self.roles.all.get(turn.role)) is None:
+            return self.ending.fail(turn, f"The role {turn.role} has left the settings. See /role.")
+        command = self._take_up(turn, cause)
         turn = replace(turn, state="running")
         while await self.runner.settle(turn):
             if command:
                 return self._show_output(turn)
-            if reason := exhausted(self.store.log.of_turn(turn.id), self.limits):
+            if reason := exhausted(turn.id, self.store.log.of_family(turn.root), self.limits):
                 return self.ending.fail(turn, reason)
             try:
-                advice, completion = await self.adviser.ask(turn)
+                advice, completion = await self.adviser.ask(turn, role)
             except ModelError as error:
                 return self._give_up(turn, error)
             await self.store.db.insist(partial(self._follow, turn, advice, completion))
@@ -63,26 +81,45 @@ class Loop(AgentLoop):
                 self.history.leave_out(turn.scope)
             self.ending.fail(turn, str(error))
 
-    def _take_up(self, turn: Turn) -> bool:
+    def _take_up(self, turn: Turn, cause: Record) -> bool:
         """Put the turn's message in history, if it is new. Say whether it is a `!command`."""
-        facts, text = self.store.log.record(turn.cause).facts, self.store.log.content(turn.cause)
-        command = facts["typed"] and re.match(r"!\s*[^\s!?]", text)
+        text = self.store.log.content(turn.cause)
+        command = cause.facts.get("typed") and re.match(r"!\s*[^\s!?]", text)
         with self.store.db.transaction("turn.resumed"):
             self.turns.set_state(turn.id, "running")
             self.calls.move_on(turn.conversation, turn.id)
             if turn.state == "queued":
-                sent = datetime.fromtimestamp(facts["sent_at"], self.timezone).astimezone(
-                    self.timezone
-                )
-                about = f"sent {sent:%a %Y-%m-%d %H:%M %Z}"
-                about += "; passed on, not written by the operator" * (not facts["typed"])
-                about += "; it had an attachment, which you cannot see" * facts["attachment"]
-                said = Said(text=f"{text}\n\n{note(about)}")
-                origin: Origin = "operator" if facts["typed"] else "passed on"
-                self.history.remember("turn.started", turn.scope, said, origin)
+                self._hear(turn, cause, text)
                 if command:
                     self._request_command(turn, text[1:].strip())
         return bool(command)
+
+    def _hear(self, turn: Turn, cause: Record, text: str) -> None:
+        facts, zone = cause.facts, self.timezone
+        sent = datetime.fromtimestamp(facts.get("sent_at", cause.at), zone).astimezone(zone)
+        about, source = f"sent {sent:%a %Y-%m-%d %H:%M %Z}", ""
+        origin: Origin = "operator"
+        if turn.parent:
+            above = self.store.log.record(turn.parent).scope.conversation or 0
+            origin, source = "model", self.history.untrusted(above)
+            about += "; a task from another agent, to which your answer goes"
+        elif not facts["typed"]:
+            origin, source = "passed on", "a forwarded message"
+            about += "; passed on, not written by the operator"
+        else:
+            Links(self.store.db).typed(turn.conversation, text)
+        about += "; it had an attachment, which you cannot see" * facts.get("attachment", False)
+        about += _MODES.get(self.turns.manner(turn.conversation)[1], "")
+        said = Said(text=f"{text}\n\n{note(about)}")
+        self.history.remember("turn.started", turn.scope, said, origin, source)
+
+    async def _undo(self, turn: Turn, target: int) -> None:
+        report = await self.undo.turn(target)
+        with self.store.db.transaction():
+            self.calls.move_on(turn.conversation, turn.id)
+            self.history.remember("turn.started", turn.scope, Said(text="/undo"), "operator")
+            self.ending.sign_off(turn, f"The operator undid an earlier turn's changes. {report}")
+            self.ending.answer(turn, [plain(report)])
 
     def _request_command(self, turn: Turn, command: str) -> None:
         arguments = json.dumps({"command": command}, ensure_ascii=False)
@@ -108,5 +145,5 @@ class Loop(AgentLoop):
         if not advice.calls:
             cut = [plain("The answer stops here, at the model's output limit.")]
             self.ending.answer(turn, words + cut * (completion.stop == "length"))
-        elif advice.text:
+        elif advice.text and turn.parent is None:
             self.store.outbox.post(turn.route, turn.scope, "notice", words)

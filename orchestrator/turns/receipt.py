@@ -1,5 +1,6 @@
 """One line, written from the log, on what a turn did."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -17,21 +18,39 @@ _WORDS = {
     "stopped": "{} was stopped part-way",
     "unknown": "{} was interrupted, outcome unknown",
 }
+_DEEDS = (
+    "added|archived|booked|cancell?ed|changed|cloned|committed|copied|created|deleted|deployed|"
+    "downloaded|edited|emailed|executed|fetched|installed|merged|moved|ordered|posted|published|"
+    "pushed|removed|renamed|restarted|run|saved|scheduled|searched|sent|updated|uploaded|written"
+)
+_CLAIM = re.compile(
+    rf"""\bI(?:['’]ve|\ have)?\ (?:just\ |now\ |also\ |already\ |successfully\ )*
+        (?:{_DEEDS}|ran|wrote)\b
+      | \b(?:ha(?:s|ve)\ (?:now\ )?been|(?:is|are)\ now)\ (?:successfully\ )?(?:{_DEEDS})\b
+      | \A\W*(?:all\ )?(?:done|ran|wrote|{_DEEDS.replace("|run|", "|")})\b(?!\ (?:by|in|on|with)\b)
+      | \bsuccessfully\ (?:{_DEEDS})\b | \b(?:{_DEEDS})\ successfully\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
-def receipt(records: Sequence[Record]) -> str | None:
-    """None for a turn that made no call."""
-    steps = Counter(_step(record) for record in records if record.kind == "call.finished")
-    if not steps:
-        return None
+def receipt(records: Sequence[Record], reply: str = "") -> str | None:
+    """None for a turn that made no call, unless its reply reads as if it had done something."""
+    finished = [record for record in records if record.kind == "call.finished"]
+    steps = Counter(map(_step, finished))
     said = [step if times == 1 else f"{step} ×{times}" for step, times in steps.items()]
-    return f"{MARK} {' · '.join(said + _cost(records))}"
+    said += [
+        f"⚠ new protected path: {r.facts['planted']}" for r in finished if r.facts.get("planted")
+    ]
+    if not any(record.kind == "call.started" for record in records) and _CLAIM.search(reply):
+        said.insert(0, "Nothing ran in this turn")
+    return f"{MARK} {' · '.join(said + _cost(records) * bool(finished))}" if said else None
 
 
 def _step(record: Record) -> str:
     words = _WORDS[record.facts["outcome"]].format(record.facts["tool"])
-    channel = record.facts.get("approved_on")
-    return f"{words} (you approved on {channel.capitalize()})" if channel else words
+    if channel := record.facts.get("approved_on"):
+        return f"{words} (you approved on {channel.capitalize()})"
+    return f"{words} (allowed by {basis})" if (basis := record.facts.get("allowed_by")) else words
 
 
 def _cost(records: Sequence[Record]) -> list[str]:

@@ -9,7 +9,7 @@ from orchestrator.store.store import Store
 from orchestrator.turns.calls import CallTable
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.history import History
-from orchestrator.turns.table import TurnTable
+from orchestrator.turns.table import TurnTable, in_closing_order
 from wire.outbound import plain
 from wire.subjects import TERMINAL
 
@@ -77,8 +77,10 @@ def cancel_open_work(store: Store) -> int:
             if channel != TERMINAL:
                 store.outbox.post(Route(channel, chat), NOWHERE, "notice", notice)
         cancelled = turns.open()
-        for turn in sorted(cancelled, key=lambda turn: not turn.under_way):
+        for turn in in_closing_order(cancelled):
             ending.fail(turn, _CANCELLED)
+        store.db.change("DELETE FROM watches")
+        store.db.change("DELETE FROM grants")  # Any of them may since have been revoked.
         # No adapter may fetch again what came since.
         store.db.change("DELETE FROM cursors")
         store.db.change("UPDATE operators SET paired_at = ?", time.time())

@@ -11,7 +11,7 @@ from orchestrator.store.store import Store
 from orchestrator.turns.bounds import TurnLimits
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.loop import AgentLoop
-from orchestrator.turns.table import Turn, TurnTable
+from orchestrator.turns.table import Turn, TurnTable, in_closing_order
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,15 @@ class Scheduler:
             worker.cancel()
         await asyncio.gather(*workers, return_exceptions=True)
 
-    def enqueue(self, scope: Scope, cause: int, route: Route) -> None:
-        self._turns.add(scope, cause, route)
+    def enqueue(
+        self,
+        scope: Scope,
+        cause: int,
+        route: Route,
+        root: int | None = None,
+        parent: int | None = None,
+    ) -> None:
+        self._turns.add(scope, cause, route, root, parent)
         self._wake_after_commit(scope.conversation)
 
     def resume(self, scope: Scope) -> None:
@@ -52,13 +59,14 @@ class Scheduler:
     def stop(self, route: Route) -> list[Turn]:
         """End every open turn of a chat, and of the conversation that it points at."""
         conversation = self._turns.conversation_of(route)
-        stopped = [
-            turn
+        roots = {
+            turn.root
             for turn in self._turns.open()
             if turn.conversation == conversation
             or (turn.route.channel, turn.route.chat) == (route.channel, route.chat)
-        ]
-        for turn in sorted(stopped, key=lambda turn: not turn.under_way):
+        }
+        stopped = [turn for turn in self._turns.open() if turn.root in roots]
+        for turn in in_closing_order(stopped):
             self._ending.fail(turn, "Stopped.")
             active = self.active.get(turn.conversation)
             if active and active.id == turn.id:

@@ -1,17 +1,17 @@
 """Conversations and their turns, as they are stored."""
 
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Literal
 
+from orchestrator.gate.roles import Mode
 from orchestrator.store.database import Database
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Route
 
 State = Literal["queued", "running", "interrupted", "waiting", "ready", "ended"]
-"""A turn is `waiting` for a card, and `ready` once that is decided.
+"""A turn is `waiting` for a card or a sub-agent, and `ready` once that is settled.
 One that was running when the daemon ended is `interrupted` until it is taken up again."""
-
-DEFAULT_ROLE = "default"
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Turn:
     route: Route
     state: State
     crashes: int
+    root: int
+    """The operator's own turn: this one, unless this is a sub-agent's."""
+    parent: int | None
+    """The call that waits for a sub-agent's turn."""
 
     @property
     def scope(self) -> Scope:
@@ -34,6 +38,11 @@ class Turn:
         return self.state in ("running", "interrupted")
 
 
+def in_closing_order(turns: Iterable[Turn]) -> list[Turn]:
+    """Sub-agents end first, so that the receipt above them is whole."""
+    return sorted(turns, key=lambda turn: (-(turn.parent or 0), not turn.under_way))
+
+
 class TurnTable:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -43,24 +52,60 @@ class TurnTable:
         return self._db.value(query, route.channel, route.chat) or self.new_conversation(route)
 
     def new_conversation(self, route: Route) -> int:
-        number: int = self._db.value("INSERT INTO conversations DEFAULT VALUES RETURNING id")
+        """The chat keeps its role and mode, so that starting afresh never widens it."""
+        query = "SELECT conversation FROM chats WHERE channel = ? AND chat = ?"
+        number, old = self.bare_conversation(), self._db.value(query, route.channel, route.chat)
+        if old:
+            self.set_manner(number, *self.manner(old))
         row = route.channel, route.chat, number
         self._db.change("INSERT OR REPLACE INTO chats VALUES (?, ?, ?)", *row)
         return number
 
-    def next_scope(self, route: Route) -> Scope:
-        """The place of the turn that `add` is about to make."""
-        return Scope(self.conversation_of(route), (self.latest() or 0) + 1, DEFAULT_ROLE)
+    def bare_conversation(self) -> int:
+        """One that no chat points at."""
+        number: int = self._db.value("INSERT INTO conversations DEFAULT VALUES RETURNING id")
+        return number
 
-    def add(self, scope: Scope, cause: int, route: Route) -> None:
+    def manner(self, conversation: int | None) -> tuple[str, Mode]:
+        """The role that a conversation asks for, and its mode."""
+        role, mode = self._db.rows(
+            "SELECT role, mode FROM conversations WHERE id = ?", conversation
+        )[0]
+        return role, mode
+
+    def set_manner(self, conversation: int | None, role: str, mode: Mode) -> None:
+        change = "UPDATE conversations SET role = ?, mode = ? WHERE id = ?"
+        self._db.change(change, role, mode, conversation)
+
+    def next_id(self) -> int:
+        return int(self._db.value("SELECT max(id) FROM turns") or 0) + 1
+
+    def add(
+        self,
+        scope: Scope,
+        cause: int,
+        route: Route,
+        root: int | None = None,
+        parent: int | None = None,
+    ) -> None:
         row = scope.turn, scope.conversation, scope.role, cause, *astuple(route)
-        self._db.change("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0)", *row)
+        change = "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?, ?)"
+        self._db.change(change, *row, root or scope.turn, parent)
 
     def latest(self, conversation: int | None = None) -> int | None:
         within = () if conversation is None else (conversation,)
-        query = "SELECT max(id) FROM turns" + " WHERE conversation = ?" * len(within)
+        query = "SELECT max(root) FROM turns" + " WHERE conversation = ?" * len(within)
         latest: int | None = self._db.value(query, *within)
         return latest
+
+    def get(self, turn: int | None) -> Turn | None:
+        return next(iter(self._where("id = ?", turn)), None)
+
+    def root_of(self, turn: Turn) -> Turn:
+        return turn if turn.root == turn.id else self._where("id = ?", turn.root)[0]
+
+    def child_of(self, root: int, call: int) -> Turn | None:
+        return next(iter(self._where("root = ? AND parent = ?", root, call)), None)
 
     def open(self) -> list[Turn]:
         return self._open("1")
@@ -93,12 +138,16 @@ class TurnTable:
 
     def follow(self, turn: int | None, route: Route) -> None:
         """Send the rest of a turn to the process that is now listening to its chat."""
-        change = "UPDATE turns SET client = ? WHERE id = ? AND channel = ? AND chat = ?"
-        self._db.change(change, route.client, turn, route.channel, route.chat)
+        change = "UPDATE turns SET client = ? WHERE channel = ? AND chat = ?"
+        change += " AND root = (SELECT root FROM turns WHERE id = ?)"
+        self._db.change(change, route.client, route.channel, route.chat, turn)
 
     def _open(self, condition: str, *values: int) -> list[Turn]:
-        rows = self._db.rows(f"SELECT * FROM turns WHERE state != 'ended' AND {condition}", *values)
+        return self._where(f"state != 'ended' AND {condition}", *values)
+
+    def _where(self, condition: str, *values: int | None) -> list[Turn]:
+        rows = sorted(self._db.rows(f"SELECT * FROM turns WHERE {condition}", *values))
         return [
-            Turn(number, conversation, role, cause, Route(*route), state, crashes)
-            for number, conversation, role, cause, *route, state, crashes in sorted(rows)
+            Turn(number, conversation, role, cause, Route(*route), state, crashes, root, parent)
+            for number, conversation, role, cause, *route, state, crashes, root, parent in rows
         ]

@@ -108,9 +108,12 @@ class Assistant:
 
     def shift_clock(self, seconds):
         """Call this once before a start. Later calls take effect at once."""
-        self.env["PYTHONPATH"] = str(Path(__file__).with_name("clock"))
-        (self.user / "draft").write_text(str(seconds))
-        (self.user / "draft").replace(self.user / "clock-shift")
+        self.shim("clock-shift", seconds)
+
+    def shim(self, name, value):
+        self.env["PYTHONPATH"] = str(Path(__file__).with_name("shims"))
+        (self.user / "draft").write_text(str(value))
+        (self.user / "draft").replace(self.user / name)
 
     def family(self):
         return [psutil.Process(self.process.pid), *self.children()]

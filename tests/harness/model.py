@@ -12,7 +12,7 @@ def say(text, **how):
     return Reply(text, **how)
 
 
-def call(tool, **arguments):
+def call(tool, /, **arguments):
     return Reply(tool_calls=[ToolCall(tool, arguments)])
 
 

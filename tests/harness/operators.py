@@ -38,7 +38,7 @@ class Operator:
         def found():
             for message in self.unread:
                 labels = [button.text for button in message.buttons]
-                if text in self.shown(message) and buttons in (None, labels):
+                if text in self.shown(message) and (buttons or []) == labels[: len(buttons or [])]:
                     return message
             return None
 

@@ -40,21 +40,26 @@ CREATE TABLE inbox (channel TEXT, id TEXT, PRIMARY KEY (channel, id)) STRICT, WI
 CREATE TABLE conversations (
     id INTEGER PRIMARY KEY,
     window_from INTEGER NOT NULL DEFAULT 0,
-    reasoning_from INTEGER NOT NULL DEFAULT 0
+    reasoning_from INTEGER NOT NULL DEFAULT 0,
+    role TEXT NOT NULL DEFAULT 'default',
+    mode TEXT NOT NULL DEFAULT 'build'  -- build, safe, plan
 ) STRICT;
 CREATE TABLE chats (
     channel TEXT, chat TEXT, conversation INTEGER NOT NULL, PRIMARY KEY (channel, chat)
 ) STRICT, WITHOUT ROWID;
 
--- History: the events whose content the model reads.
+-- History: the events whose content the model reads. `source` names any outside text in one.
 CREATE TABLE entries (
     conversation INTEGER,
     event INTEGER,
     origin TEXT NOT NULL,
+    source TEXT NOT NULL,
     left_out INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (conversation, event)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX untrusted_entries ON entries (conversation) WHERE source != '';
 
+-- A sub-agent's turn has the `parent` call that waits for it. `root` is the operator's own turn.
 CREATE TABLE turns (
     id INTEGER PRIMARY KEY,
     conversation INTEGER NOT NULL,
@@ -64,20 +69,25 @@ CREATE TABLE turns (
     chat TEXT NOT NULL,
     client TEXT NOT NULL,
     state TEXT NOT NULL,  -- queued, running, interrupted, waiting, ready, ended
-    crashes INTEGER NOT NULL DEFAULT 0
+    crashes INTEGER NOT NULL,
+    root INTEGER NOT NULL,
+    parent INTEGER
 ) STRICT;
+CREATE INDEX turns_of_root ON turns (root);
 CREATE INDEX open_turns ON turns (conversation) WHERE state != 'ended';
 CREATE INDEX turns_of_conversation ON turns (conversation);
 CREATE TABLE turns_set_aside (turn INTEGER PRIMARY KEY) STRICT;
 
 -- `id` is the event that requested the call. `answered`: history already holds its one result.
+-- `progress` is how far a call of several gated steps has come.
 CREATE TABLE calls (
     id INTEGER PRIMARY KEY,
     conversation INTEGER NOT NULL,
     turn INTEGER NOT NULL,
     state TEXT NOT NULL,  -- new, started, finished
     answered INTEGER NOT NULL DEFAULT 0,
-    outcome TEXT
+    outcome TEXT,
+    progress TEXT NOT NULL DEFAULT '{}'
 ) STRICT;
 CREATE INDEX calls_of_turn ON calls (turn);
 CREATE INDEX open_calls ON calls (conversation) WHERE state != 'finished';
@@ -85,13 +95,15 @@ CREATE INDEX open_calls ON calls (conversation) WHERE state != 'finished';
 -- `id` is the event that asked, and its content is the card.
 CREATE TABLE approvals (
     id INTEGER PRIMARY KEY,
-    call INTEGER NOT NULL,
-    binding TEXT NOT NULL,
     deadline REAL NOT NULL,
     state TEXT NOT NULL,  -- pending, approved, denied, expired, cancelled
-    decided_on TEXT
+    decided_on TEXT,
+    decided_by INTEGER,  -- The event, whose content is the operator's reason.
+    nudged INTEGER NOT NULL DEFAULT 0  -- It has been offered on the other channels.
 ) STRICT;
-CREATE INDEX approvals_of_call ON approvals (call);
+CREATE TABLE approval_calls (
+    call INTEGER, approval INTEGER, binding TEXT NOT NULL, PRIMARY KEY (call, approval)
+) STRICT, WITHOUT ROWID;
 CREATE INDEX pending_approvals ON approvals (deadline) WHERE state = 'pending';
 
 -- `id` is the event that queued the message. `body` is dropped once it is delivered.
@@ -129,3 +141,55 @@ CREATE TABLE incidents (
     told TEXT NOT NULL,
     id TEXT PRIMARY KEY
 ) STRICT;
+
+CREATE TABLE grants (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    role TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    expires REAL NOT NULL,
+    UNIQUE (role, kind, scope)
+) STRICT;
+
+-- Links that were `typed` by the operator or `seen` on the web, and text that the model `sent`.
+CREATE TABLE links (
+    conversation INTEGER, kind TEXT, text TEXT, PRIMARY KEY (conversation, kind, text)
+) STRICT, WITHOUT ROWID;
+
+-- Pieces of artifacts and of undo copies, by keyed hash. Content is a list of those hashes.
+CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL) STRICT;
+CREATE TABLE artifacts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    call INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    content TEXT NOT NULL,
+    UNIQUE (name, version)
+) STRICT;
+
+-- The workspace as it was last seen. A state is a mode and content, or empty for nothing there.
+CREATE TABLE tree (
+    path BLOB PRIMARY KEY, signature TEXT NOT NULL, state TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+-- The commands at work, to which changes in the workspace are put down.
+CREATE TABLE watches (
+    call INTEGER PRIMARY KEY, turn INTEGER NOT NULL, untrusted INTEGER NOT NULL
+) STRICT;
+CREATE TABLE changes (
+    turn INTEGER,
+    path BLOB,
+    before TEXT NOT NULL,
+    after TEXT NOT NULL,
+    untrusted INTEGER NOT NULL,
+    at REAL NOT NULL,
+    PRIMARY KEY (turn, path)
+) STRICT, WITHOUT ROWID;
+
+-- Each MCP tool as it was when the operator last reviewed it (`pinned`), and as it last was.
+CREATE TABLE mcp_tools (
+    server TEXT, name TEXT, pinned TEXT NOT NULL, latest TEXT NOT NULL, PRIMARY KEY (server, name)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE mcp_logins (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL) STRICT;

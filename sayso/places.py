@@ -1,13 +1,10 @@
-"""Works out what tools may reach, from the settings and from where Sayso itself lives."""
+"""Where the workspace is, and where Sayso itself lives."""
 
 import functools
 import os
 import sys
-from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.gate.policy import Policy
-from orchestrator.tools.tool import model_name
 from runner.files import resolve
 from sayso.home import Home
 from sayso.settings import Settings
@@ -17,8 +14,8 @@ _PACKAGES = ("adapters", "orchestrator", "runner", "sayso", "wire")
 _LINKABLE = ("sayso.toml", "charter.md", "key", "store.db", "head", "run")
 
 
-def policy_for(home: Home, settings: Settings, tools: Collection[str]) -> Policy:
-    role, workspace = settings.roles.default, resolve(home.path, settings.workspace)
+def workspace_of(home: Home, settings: Settings) -> Path:
+    workspace = resolve(home.path, settings.workspace)
     in_code = any(workspace.is_relative_to(folder) for folder in _code())
     if in_code or workspace in own_places(home) or workspace == Path("/"):
         raise Problem(
@@ -31,12 +28,6 @@ def policy_for(home: Home, settings: Settings, tools: Collection[str]) -> Policy
                 f"A command could redirect {step}, a link in the workspace that leads to Sayso's "
                 f"home. Set SAYSO_HOME={home.path.resolve()}, or choose a narrower workspace."
             )
-    known = {spelling: name for name in tools for spelling in (name, model_name(name))}
-    if unknown := [name for name in role.ask if name not in known]:
-        raise Problem(
-            f"{home.settings}: roles.default.ask names {unknown[0]}, which is not a tool. "
-            f"These are: {', '.join(tools)}."
-        )
     try:
         workspace.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -44,8 +35,7 @@ def policy_for(home: Home, settings: Settings, tools: Collection[str]) -> Policy
             f"The workspace {workspace} cannot be made a folder ({error.strerror}). "
             f"Name another in {home.settings}."
         ) from None
-    ask = frozenset(known[name] for name in role.ask)
-    return Policy(workspace, resolve(home.path, role.fs_root), ask)
+    return workspace
 
 
 def own_places(home: Home) -> tuple[Path, ...]:

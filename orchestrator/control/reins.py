@@ -1,0 +1,127 @@
+"""The chat's commands and buttons that answer cards, and that narrow or take back authority."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from orchestrator.channels.intake import Caller
+from orchestrator.control import records
+from orchestrator.control.authority import show_role
+from orchestrator.control.chat import ChatControl
+from orchestrator.gate.approvals import ALWAYS, APPROVE, DENY, Approvals, Decision
+from orchestrator.gate.grants import Grants
+from orchestrator.gate.roles import Mode, Roles
+from orchestrator.store.store import Store
+from orchestrator.tools.undo import last_changed
+from orchestrator.turns.ending import UNDO
+from orchestrator.turns.loop import UNDOING
+from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.table import TurnTable
+from wire.control import Report
+
+_MODES: dict[Mode, str] = {
+    "plan": "run no tool, and only plan",
+    "safe": "ask for all that is not read-only or explicitly allowed",
+    "build": "work as usual",
+}
+_NUMBER = r"[0-9]{1,15}"
+
+
+class Reins:
+    def __init__(
+        self, store: Store, scheduler: Scheduler, approvals: Approvals, grants: Grants, roles: Roles
+    ) -> None:
+        self._store, self._turns, self._scheduler = store, TurnTable(store.db), scheduler
+        self._approvals, self._grants, self._roles = approvals, grants, roles
+
+    def register(self, chat: ChatControl) -> None:
+        chat.add("pending", self._pending, "show the cards that wait for you")
+        chat.add("deny", self._deny, "deny this chat's latest card, and say why")
+        chat.add("undo", self._undo, "put back the files that the last turn changed")
+        chat.add("grants", self._list, "list what Always has allowed; /grants revoke N ends one")
+        chat.add("role", self._role, "show the role, or switch to another")
+        for mode, summary in _MODES.items():
+            chat.add(mode, partial(self._mode, mode), summary)
+        chat.aliases["exec-safe"] = "safe"
+        buttons: dict[str, Callable[[int, Caller], str]] = {
+            APPROVE: partial(self._decide, "approved"),
+            DENY: partial(self._decide, "denied"),
+            ALWAYS: self._always,
+            UNDO: self._start_undo,
+        }
+        chat.buttons.update(buttons)
+
+    def _pending(self, argument: str, caller: Caller) -> Report | None:
+        self._approvals.expire()
+        waiting = self._approvals.pending()
+        for approval in waiting:
+            self._approvals.show(approval.id, caller.route, more=approval is not waiting[-1])
+        return None if waiting else Report.saying("Nothing is waiting for you.")
+
+    def _deny(self, reason: str, caller: Caller) -> Report | None:
+        for approval in reversed(self._approvals.pending()):
+            if caller.route.channel in self._store.outbox.channels_with(APPROVE, approval.id):
+                notice = self._decide("denied", approval.id, caller, reason)
+                return Report.saying(notice) if notice else None
+        return Report.saying("No card is waiting here.", ok=False)
+
+    def _decide(self, decision: Decision, approval: int, caller: Caller, reason: str = "") -> str:
+        if self._approvals.decide(approval, decision, caller.route.channel, reason):
+            self._turns.follow(self._approvals.scope(approval).turn, caller.route)
+            return ""
+        state = self._approvals.get(approval).state
+        return "That request has expired." if state == "expired" else f"That was already {state}."
+
+    def _always(self, approval: int, caller: Caller) -> str:
+        if not (notice := self._decide("approved", approval, caller)):
+            self._grants.give(self._approvals.scope(approval), self._approvals.offers(approval))
+        return notice
+
+    def _list(self, argument: str, caller: Caller) -> Report:
+        if not argument:
+            return records.grants(self._store)
+        if found := re.fullmatch(rf"revoke\s+(?:({_NUMBER})|all)", argument):
+            return records.revoke(self._store, int(found[1]) if found[1] else None)
+        return Report.saying("Send /grants, /grants revoke N or /grants revoke all.", ok=False)
+
+    def _undo(self, argument: str, caller: Caller) -> Report | None:
+        if argument and not re.fullmatch(_NUMBER, argument):
+            return Report.saying("Give /undo a turn's number, or nothing.", ok=False)
+        last = last_changed(self._store.db, caller.scope.conversation)
+        if (turn := self._turns.get(int(argument) if argument else last)) is None:
+            return Report.saying("There is nothing to undo.")
+        self._start_undo(turn.root, caller)
+        return None
+
+    def _start_undo(self, turn: int, caller: Caller) -> str:
+        scope = replace(caller.scope, turn=self._turns.next_id())
+        cause = self._store.log.append(UNDOING, scope, target=turn)
+        self._scheduler.enqueue(scope, cause, caller.route)
+        return ""
+
+    def _role(self, name: str, caller: Caller) -> Report:
+        route, conversation = caller.route, caller.scope.conversation
+        shown = show_role(self._roles, name or caller.scope.role or "")
+        if not shown.ok:
+            return shown
+        if not name:
+            return Report.saying(f"{shown.text}\nRoles: {', '.join(self._roles.all)}.")
+        if (cap := self._roles.in_chat(name, route.channel, route.chat)) != name:
+            return Report.saying(f"The settings cap this chat at the role {cap}.", ok=False)
+        self._turns.set_manner(conversation, name, self._turns.manner(conversation)[1])
+        self._store.log.append("role.chosen", replace(caller.scope, role=name))
+        return Report.saying(f"From the next message, the role here is {name}.")
+
+    def _mode(self, mode: Mode, argument: str, caller: Caller) -> Report | None:
+        conversation, log = caller.scope.conversation, self._store.log
+        self._turns.set_manner(conversation, self._turns.manner(conversation)[0], mode)
+        log.append("mode.chosen", caller.scope, mode=mode)
+        if not argument:
+            return Report.saying(f"This is /{mode} mode: I {_MODES[mode]}.")
+        scope = replace(caller.scope, turn=self._turns.next_id())
+        cause = log.append(
+            "message.received", scope, argument, **log.record(scope.cause or 0).facts
+        )
+        self._scheduler.enqueue(scope, cause, caller.route)
+        return None

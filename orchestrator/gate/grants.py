@@ -1,0 +1,70 @@
+"""What the operator has allowed with Always."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from orchestrator.store.log import Scope
+from orchestrator.store.store import Store
+
+
+class Leave(NamedTuple):
+    """What one grant allows."""
+
+    kind: Literal["command", "read", "write", "delete", "host", "browsing", "action", "mcp"]
+    scope: str = ""
+
+    def covers(self, other: "Leave") -> bool:
+        if self.kind in ("read", "write", "delete") and self.kind == other.kind:
+            return Path(other.scope).is_relative_to(self.scope)
+        return self == other
+
+    def __str__(self) -> str:
+        scope = self.scope.rpartition(" ")[0] if self.kind == "mcp" else self.scope
+        return _WORDS[self.kind].format(scope)
+
+
+_WORDS = {
+    "command": "exactly this command, with no network: {}",
+    "read": "reading {} and all in it",
+    "write": "writing {} and all in it",
+    "delete": "deleting {} and all in it",
+    "host": "{}, in a conversation that has read no outside text",
+    "browsing": "browsing: public links that a search or a page gave",
+    "action": "exactly this on the host: {}",
+    "mcp": "{}, until it changes",
+}
+
+
+class Grant(NamedTuple):
+    id: int
+    role: str
+    leave: Leave
+    expires: float
+
+
+class Grants:
+    """A grant holds for the role that it was given to, and no other."""
+
+    def __init__(self, store: Store, lifetime: float = 0) -> None:
+        self._db = store.db
+        self._log = store.log
+        self.lifetime = lifetime
+
+    def give(self, scope: Scope, leaves: Iterable[Leave]) -> None:
+        for leave in leaves:
+            row = scope.role, *leave, time.time() + self.lifetime
+            change = "INSERT OR REPLACE INTO grants VALUES (NULL, ?, ?, ?, ?) RETURNING id"
+            number = self._db.value(change, *row)
+            self._log.append("grant.given", scope, str(leave), grant=number, of=leave.kind)
+
+    def live(self) -> list[Grant]:
+        rows = self._db.rows("SELECT * FROM grants WHERE expires > ? ORDER BY id", time.time())
+        return [Grant(n, role, Leave(kind, scope), ends) for n, role, kind, scope, ends in rows]
+
+    def revoke(self, number: int) -> bool:
+        with self._db.transaction():
+            if found := self._db.change("DELETE FROM grants WHERE id = ?", number):
+                self._log.append("grant.revoked", grant=number)
+        return bool(found)

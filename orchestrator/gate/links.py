@@ -1,0 +1,78 @@
+"""Where each link came from: the operator, the web, or else the model."""
+
+import asyncio
+import contextlib
+import html
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+from urllib.parse import unquote_plus, urljoin
+
+from orchestrator.gate import urls
+from orchestrator.store.database import Database
+
+Provenance = Literal["typed", "seen", "composed"]
+_WRITTEN = re.compile(r"https?://[^\s<>\"\\`]{1,2000}+(?![^\s<>\"\\`])", re.IGNORECASE)
+_LINKED = re.compile(r"""href\s{0,3}=\s{0,3}(?:"([^"]{1,2000})"|'([^']{1,2000})')""", re.IGNORECASE)
+_MOST = 3000
+
+
+def written_in(text: str) -> Iterator[str]:
+    """Each URL, both with and without what may be the sentence's own punctuation."""
+    for found in _WRITTEN.findall(text):
+        bare = found.rstrip(".,;:!?'*»”’")
+        yield from (found, bare, bare.removesuffix(")"), bare.removesuffix("]"))
+
+
+def linked_in(page: str, base: str) -> Iterator[str]:
+    for found in _LINKED.finditer(page):
+        with contextlib.suppress(ValueError):
+            yield urljoin(base, html.unescape(found[1] or found[2]).strip())
+
+
+class Links:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def provenance(self, conversation: int, url: str) -> Provenance:
+        query = """SELECT max(kind) FROM links
+                   WHERE conversation = ? AND kind IN ('typed', 'seen') AND text = ?"""
+        kind: Provenance | None = self._db.value(query, conversation, url)
+        return kind or "composed"
+
+    def typed(self, conversation: int, text: str) -> None:
+        self._add(conversation, "typed", _parsed(written_in(text)))
+
+    def sent(self, conversation: int, text: str) -> None:
+        self._add(conversation, "sent", [_loose(text)])
+
+    async def seen(self, conversation: int, found: Iterable[str]) -> None:
+        """A link that the model has sent out may only have been echoed, so it does not count."""
+        query = "SELECT text FROM links WHERE conversation = ? AND kind = 'sent'"
+        sent = "\n".join(text for (text,) in self._db.rows(query, conversation))
+        fresh = await asyncio.to_thread(
+            lambda: [url for url in _parsed(found) if _loose(url.partition("//")[2]) not in sent]
+        )
+        await self._db.insist(lambda: self._add(conversation, "seen", fresh))
+
+    def _add(self, conversation: int, kind: str, texts: Iterable[str]) -> None:
+        for text in texts:
+            self._db.change(
+                "INSERT OR IGNORE INTO links VALUES (?, ?, ?)", conversation, kind, text
+            )
+
+
+def _parsed(found: Iterable[str]) -> set[str]:
+    parsed: set[str] = set()
+    for text in found:
+        with contextlib.suppress(ValueError):
+            parsed.add(str(urls.parse(text)))
+        if len(parsed) >= _MOST:
+            break
+    return parsed
+
+
+def _loose(text: str) -> str:
+    """What is left of text however a page encodes it."""
+    decoded = html.unescape(unquote_plus(unquote_plus(text))).casefold()
+    return re.sub(r"[^\w.]+", "", decoded)

@@ -1,0 +1,43 @@
+"""Which paths are Sayso's own, and which are protected."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
+
+PROTECTED = (".git", ".envrc", ".vscode", ".obsidian")
+
+
+class Protection:
+    """The names that other programs run what they find under, at any depth."""
+
+    def __init__(self, names: Iterable[str], workspace: Path) -> None:
+        self._runs = [folded(name).parts for name in names]
+        self._endings = {run[-1] for run in self._runs}
+        self._workspace = workspace
+
+    def covers(self, path: Path) -> bool:
+        inside = path.is_relative_to(self._workspace)
+        parts = folded(path.relative_to(self._workspace) if inside else path).parts
+        return any(parts[n : n + len(run)] == run for run in self._runs for n in range(len(parts)))
+
+    def begins_at(self, name: str, path: str) -> bool:
+        """Quick, since a walk asks it of every entry."""
+        ending = name.lower() if name.isascii() else folded(name).name
+        return ending in self._endings and self.covers(Path(path))
+
+
+def is_own(path: Path, workspace: Path, own: Sequence[Path]) -> bool:
+    """A workspace inside one of Sayso's folders is open. A folder inside the workspace is not."""
+    in_workspace = path.is_relative_to(workspace)
+    return any(
+        under(path, place) and not (in_workspace and place in workspace.parents) for place in own
+    )
+
+
+def under(path: Path, folder: Path) -> bool:
+    return folded(path).is_relative_to(folded(folder))
+
+
+def folded(path: str | PurePath) -> PurePath:
+    """Some file systems take names that differ in case or in composition for the same."""
+    return PurePath(unicodedata.normalize("NFD", str(path)).casefold())

@@ -1,0 +1,90 @@
+"""A role's effective authority, and the settings that declare it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, get_args
+
+from orchestrator.gate.effects import Kind
+from orchestrator.gate.urls import Prefix
+from wire.settings import Place, Section
+
+DEFAULT = "default"
+Mode = Literal["build", "safe", "plan"]
+
+
+class RoleSettings(Section, frozen=True):
+    """What is left out is as the parent has it."""
+
+    parent: str | None = None
+    prompt: str = ""
+    tools: tuple[str, ...] | None = None
+    scopes: tuple[Kind, ...] | None = None
+    ask: tuple[str, ...] = ()
+    fs_root: Place | None = None
+    fs_mode: Literal["rw", "ro"] | None = None
+    net_allowlist: tuple[str, ...] | None = None
+    shell_cwd_root: Place | None = None
+    memory_prefix: str | None = None
+    caps: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Role:
+    """Every path in here is absolute, and holds no links."""
+
+    workspace: Path
+    roots: tuple[Path, ...]
+    """Its files lie in these."""
+    shell_root: Path | None
+    """The part of the workspace that its commands see."""
+    lineage: tuple[str, ...] = ()
+    """Its ancestors' names, and then its own."""
+    prompts: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ("*",)
+    scopes: frozenset[Kind] = frozenset(get_args(Kind))
+    ask_tools: tuple[str, ...] = ()
+    ask_paths: tuple[Path, ...] = ()
+    ask_hosts: tuple[str, ...] = ()
+    fs_mode: Literal["rw", "ro"] = "rw"
+    allowlist: tuple[Prefix, ...] = ()
+    memory_prefix: str = ""
+    set_by: Mapping[str, str] = field(default_factory=dict)
+    """For each setting, the roles that gave it."""
+
+    @property
+    def name(self) -> str:
+        return self.lineage[-1]
+
+    @property
+    def writes(self) -> bool:
+        return self.fs_mode == "rw" and "write" in self.scopes
+
+    def reaches(self, path: Path) -> bool:
+        return any(path.is_relative_to(root) for root in self.roots)
+
+    def has(self, tool: str) -> bool:
+        return matches(tool, self.tools)
+
+
+def matches(tool: str, patterns: Iterable[str]) -> bool:
+    """A pattern is a name, or the start of one and `*`. `tool` may be a pattern too."""
+    return any(tool.startswith(p[:-1]) if p.endswith("*") else tool == p for p in patterns)
+
+
+@dataclass(frozen=True)
+class Roles:
+    all: Mapping[str, Role]
+    caps: Mapping[str, str]
+    """The widest role for a channel, or for `channel:chat`."""
+
+    def beneath(self, name: str) -> list[Role]:
+        return [role for role in self.all.values() if name in role.lineage[:-1]]
+
+    def cap(self, channel: str, chat: str) -> str:
+        return self.caps.get(f"{channel}:{chat}") or self.caps.get(channel, DEFAULT)
+
+    def in_chat(self, wanted: str, channel: str, chat: str) -> str:
+        """A role that has left the settings stays as it is, and can do nothing."""
+        role, cap = self.all.get(wanted), self.cap(channel, chat)
+        return wanted if role is None or cap in role.lineage else cap

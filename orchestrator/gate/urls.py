@@ -1,0 +1,80 @@
+"""URLs as the gate compares them. The same parser makes the request."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from yarl import URL
+
+from runner.web import is_public
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_LOCAL_NAME = re.compile(r"[^.]+|.*\.(localhost|local|lan|internal|home\.arpa)")
+
+
+def parse(text: str) -> URL:
+    """Raises `ValueError` for whatever two parsers might read differently."""
+    if re.search(r"[\x00-\x1f\x7f\\]", text) or len(text) > 8000:
+        raise ValueError("it is too long, or holds a backslash or a control character")
+    try:
+        url = URL(text.strip())
+        whole = url.scheme in ("http", "https") and url.port and url.raw_host
+    except ValueError:
+        whole = None
+    if not whole or not re.fullmatch(r"[a-z0-9_.:-]+", url.raw_host or ""):
+        raise ValueError("it must be a URL that begins with https:// or http://")
+    if "@" in url.raw_authority:
+        raise ValueError("it must not hold a user name or a password")
+    return URL(str(url.origin()) + url.raw_path_qs, encoded=True)
+
+
+def host_of(url: str) -> str:
+    return (URL(url).raw_host or "").rstrip(".")
+
+
+def origin_of(url: str) -> str:
+    return str(URL(url).origin())
+
+
+def looks_private(url: URL) -> bool:
+    """What can be told without a lookup, which would itself send the name out."""
+    host = host_of(str(url))
+    try:
+        return not is_public(host)
+    except ValueError:
+        return bool(_LOCAL_NAME.fullmatch(host))
+
+
+def within(host: str, domain: str) -> bool:
+    return host == domain or host.endswith(f".{domain}")
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """An entry of `net_allowlist`."""
+
+    method: str
+    origin: str
+    segments: tuple[str, ...]
+
+    @classmethod
+    def read(cls, entry: str) -> "Prefix":
+        method, _, address = entry.strip().rpartition(" ")
+        url = parse(address)
+        if (method := method.strip().upper() or "GET") not in METHODS or url.raw_query_string:
+            raise ValueError("it must be a URL with no query, perhaps after a method such as POST")
+        return cls(method, str(url.origin()), tuple(url.raw_path.rstrip("/").split("/")[1:]))
+
+    def covers(self, method: str, url: str) -> bool:
+        path = URL(url, encoded=True).raw_path
+        climbs = re.search(r"(^|[/\\])\.\.($|[/\\;])", unquote(unquote(path)))  # As a server may.
+        start = tuple(path.split("/")[1 : len(self.segments) + 1])
+        same = (method, origin_of(url), start) == (self.method, self.origin, self.segments)
+        return same and not climbs
+
+    @property
+    def url(self) -> str:
+        return "/".join([self.origin, *self.segments, ""])
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url}"

@@ -1,0 +1,87 @@
+"""Fixed commands from the settings, which run on the host."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, create_model, model_validator
+
+from orchestrator.gate.effects import Effect, HostAction
+from orchestrator.tools.shell import outcome
+from orchestrator.tools.tool import Job, Tool
+from runner import host
+from wire.settings import Section
+
+_SLOT = re.compile(r"\{([a-z][a-z0-9_]*)\}")
+_TYPES = {"string": str, "integer": int, "number": float}
+_WORD = r"\w[\w.@:+-]*"
+
+
+class Parameter(Section, frozen=True):
+    type: Literal["string", "integer", "number"] = "string"
+    description: str = ""
+    choices: tuple[str, ...] = ()
+    pattern: re.Pattern[str] = re.compile(_WORD)
+    minimum: float = 0
+    maximum: float | None = None
+
+    def field(self, name: str) -> Any:
+        kind: Any = _TYPES[self.type]
+        if self.choices:
+            kind = Literal[self.choices]
+        elif kind is str:
+            kind = Annotated[str, AfterValidator(self._checked)]
+        else:
+            kind = Annotated[kind, Field(ge=self.minimum, le=self.maximum, allow_inf_nan=False)]
+        return kind, Field(alias=name, description=self.description or None)
+
+    def _checked(self, value: str) -> str:
+        if len(value) > 2000 or value.startswith("-") or "\0" in value:
+            raise ValueError("it is too long, or begins with a dash")
+        if not self.pattern.fullmatch(value):
+            raise ValueError(f"it must match {self.pattern.pattern}")
+        return value
+
+
+class ActionSettings(Section, frozen=True):
+    command: tuple[str, ...] = Field(min_length=1)
+    description: str = ""
+    parameters: dict[str, Parameter] = {}
+    free: bool = False
+    seconds: float = Field(default=120, gt=0)
+
+    @model_validator(mode="after")
+    def _slots_match(self) -> Self:
+        slots = {name for word in self.command for name in _SLOT.findall(word)}
+        if _SLOT.search(self.command[0]):
+            raise ValueError("the program itself cannot be a parameter")
+        if odd := sorted(slots ^ self.parameters.keys()):
+            raise ValueError(f"{odd[0]} must be both a parameter, and {{{odd[0]}}} in the command")
+        return self
+
+
+class _Action(Tool, frozen=True):
+    kind: ClassVar = "host"
+    settings: ClassVar[ActionSettings]
+
+    async def effects(self, job: Job) -> list[Effect]:
+        values, command = self.model_dump(by_alias=True), self.settings.command
+        program = (
+            _SLOT.sub(lambda slot: str(values[slot[1]]), word)
+            for word in map(os.path.expanduser, command)
+        )
+        return [HostAction(tuple(program), self.settings.free)]
+
+    async def run(self, job: Job, effects: Sequence[HostAction]) -> str:
+        return outcome(await host.run(effects[0].program, self.settings.seconds))
+
+
+def action(name: str, settings: ActionSettings) -> type[Tool]:
+    fields = {
+        f"given_{key}": parameter.field(key) for key, parameter in settings.parameters.items()
+    }
+    about = settings.description or f"Run {' '.join(settings.command)} on the operator's machine."
+    tool: type[_Action] = create_model(name, __base__=_Action, __doc__=about, **fields)
+    tool.name, tool.settings = f"host.{name}", settings
+    return tool

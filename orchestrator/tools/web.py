@@ -1,0 +1,194 @@
+"""Fetching from the web, and sending to it."""
+
+import asyncio
+import itertools
+import json
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urljoin
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+from yarl import URL
+
+from orchestrator.gate import links, urls
+from orchestrator.gate.effects import Effect, Request
+from orchestrator.tools.tool import SECRET, Job, Onward, Tool, ToolFailed
+from runner import documents, text, web
+from wire.settings import HttpUrl, Section
+
+_FIXED = re.compile(
+    r"host|connection|upgrade|te|.*-(length|encoding)|proxy-.*|.*method.*|x-(original|rewrite)-url"
+)
+_REDIRECTS = 8
+
+
+class WebSettings(Section, frozen=True):
+    search: Literal["searxng", "brave"] | None = None
+    search_url: HttpUrl | None = None
+    nameserver: str | None = Field(default=None, pattern=r"^[0-9.]+(:[0-9]{1,5})?$")
+    seconds: float = Field(default=30, gt=0)
+    megabytes: float = Field(default=10, gt=0, le=20)
+    browsing: int = Field(default=40, gt=0)
+
+    @model_validator(mode="after")
+    def _searxng_has_a_place(self) -> Self:
+        if self.search == "searxng" and not self.search_url:
+            raise ValueError("searxng needs a search_url")
+        return self
+
+    @property
+    def most(self) -> int:
+        return int(self.megabytes * 2**20)
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[A-Za-z0-9-]+", name) or _FIXED.fullmatch(name.lower()):
+            raise ValueError(f"{name} cannot be set")
+        if not value.isprintable():
+            raise ValueError(f"{name} holds a control character")
+    return headers
+
+
+Url = Annotated[str, AfterValidator(lambda url: str(urls.parse(url)))]
+Headers = Annotated[
+    dict[str, str],
+    AfterValidator(_headers),
+    Field(description="{secret:NAME} in a value stands for a stored secret."),
+]
+
+
+class _Web(Tool, frozen=True):
+    kind: ClassVar = "network"
+
+    url: Url
+
+    def _request(self, job: Job, method: str, headers: dict[str, str], body: str = "") -> Request:
+        *before, url = job.progress.get("chain", [self.url])
+        if any(urls.origin_of(other) != urls.origin_of(url) for other in before):
+            headers = {}  # They were meant for another site.
+        secrets = sorted({name for value in headers.values() for name in SECRET.findall(value)})
+        for name in secrets:
+            job.bench.secret(name)
+        private = job.progress.get("private") or urls.looks_private(URL(url))
+        return Request(
+            method, url, tuple(headers.items()), body, tuple(secrets), private, tuple(before)
+        )
+
+    async def run(self, job: Job, effects: Sequence[Request]) -> str:
+        request, book = effects[0], links.Links(job.bench.store.db)
+        with job.bench.store.db.transaction("links"):
+            path = URL(request.url).raw_path_qs * (not request.redirected_from)
+            book.sent(job.conversation, f"{path} {request.headers} {request.body}")
+        response = await self._send(job, request)
+        job.source = urls.host_of(request.url)
+        if 300 <= response.status < 400 and response.location:
+            return self._redirect(request, response)
+        words = await _read(response)
+        found = itertools.chain(links.linked_in(words, request.url), links.written_in(words))
+        await book.seen(job.conversation, found)
+        if response.status >= 400:
+            raise ToolFailed(f"[HTTP {response.status}]\n{words[:2000]}")
+        cut = "\n[The rest is past the size limit.]" * response.cut
+        return (await self._digest(words, response, request) or f"[HTTP {response.status}]") + cut
+
+    async def _digest(self, words: str, response: web.Response, request: Request) -> str:
+        return words
+
+    async def _send(self, job: Job, request: Request) -> web.Response:
+        url, settings = URL(request.url, encoded=True), job.bench.use(WebSettings)
+        addresses = await web.addresses(url)
+        if not (request.private or all(map(web.is_public, addresses))):
+            raise Onward({"chain": [*request.redirected_from, request.url], "private": True})
+        headers = {k: job.bench.fill(v) for k, v in request.headers}
+        if not all(map(str.isprintable, headers.values())):
+            raise ToolFailed("That secret has several lines, so it cannot go in a header.")
+        if request.body and "content-type" not in map(str.lower, headers):
+            looks_json = request.body.lstrip().startswith(("{", "["))
+            headers["Content-Type"] = (
+                "application/json" if looks_json else "text/plain; charset=utf-8"
+            )
+        body = request.body.encode() or None
+        return await web.request(
+            request.method,
+            url,
+            addresses,
+            headers,
+            body,
+            seconds=settings.seconds,
+            most=settings.most,
+        )
+
+    def _redirect(self, request: Request, response: web.Response) -> str:
+        if request.method != "GET":
+            return f"[HTTP {response.status}, to {response.location}, which was not followed.]"
+        if len(request.redirected_from) >= _REDIRECTS:
+            raise ToolFailed(f"It redirected more than {_REDIRECTS} times.")
+        try:
+            target = urls.parse(urljoin(request.url, response.location))
+        except ValueError as fault:
+            raise ToolFailed(f"Its redirect cannot be followed: {fault}.") from None
+        raise Onward({"chain": [*request.redirected_from, request.url, str(target)]})
+
+
+async def _read(response: web.Response) -> str:
+    data = response.body
+    try:
+        if kind := documents.kind_of(data):
+            return await documents.to_text(kind, data)
+        if response.cut:  # At a space, so that neither a character nor a link is cut in two.
+            data = data[: max(map(data.rfind, (b" ", b"\n", b'"'))) + 1] or data
+        meta = re.search(rb"""<meta[^>]{0,200}charset=["']?([\w-]{1,20})""", data[:2048], re.I)
+        charset = response.charset or (meta[1].decode() if meta else None)
+        return (await asyncio.to_thread(text.decode, data, charset))[0]
+    except text.NotText as fault:
+        return f"[{len(data):,} bytes of {response.content_type}. {fault}.]"
+
+
+class Fetch(_Web, frozen=True):
+    """GET a URL, as it is. For reading a web page, web_extract is better."""
+
+    name: ClassVar = "web.fetch"
+    repeatable: ClassVar = True
+
+    headers: Headers = {}
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [self._request(job, "GET", self.headers)]
+
+
+class Extract(_Web, frozen=True):
+    """Get the readable text of a web page or a PDF. Use links exactly as they were given."""
+
+    name: ClassVar = "web.extract"
+    repeatable: ClassVar = True
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [self._request(job, "GET", {})]
+
+    async def _digest(self, words: str, response: web.Response, request: Request) -> str:
+        if "html" not in response.content_type:
+            return words
+        try:
+            return await documents.to_text("article", words.encode(errors="replace"), request.url)
+        except text.NotText as fault:
+            raise ToolFailed(f"{fault}.") from None
+
+
+class Post(_Web, frozen=True):
+    """Send an HTTP request that changes something."""
+
+    name: ClassVar = "web.post"
+
+    body: str = ""
+    method: Literal["POST", "PUT", "PATCH", "DELETE"] = "POST"
+    headers: Headers = {}
+
+    @field_validator("body", mode="before")
+    @classmethod
+    def _as_json(cls, body: Any) -> Any:
+        return json.dumps(body, ensure_ascii=False) if isinstance(body, dict | list) else body
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [self._request(job, self.method, self.headers, self.body)]

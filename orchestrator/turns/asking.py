@@ -1,0 +1,105 @@
+"""Puts calls before the operator, several on one card where that hides nothing."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from orchestrator.gate.approvals import Approvals
+from orchestrator.gate.cards import MAX_CARD, write_card, write_offer
+from orchestrator.gate.effects import Delete, Proposal, Read, Run, Write
+from orchestrator.store.store import Store
+from orchestrator.tools.registry import ToolRegistry
+from orchestrator.tools.tool import ToolFailed
+from orchestrator.turns.calls import StoredCall
+from orchestrator.turns.judging import Judge, Judged
+from orchestrator.turns.table import Turn
+from wire.outbound import Block
+from wire.redact import redact
+
+_SHARED_CALLS, _SHARED_LENGTH = 10, 3000
+
+
+@dataclass(frozen=True)
+class _Item:
+    judged: Judged
+    proposal: Proposal
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Asking:
+    store: Store
+    tools: ToolRegistry
+    judge: Judge
+    approvals: Approvals
+
+    async def ask(
+        self,
+        turn: Turn,
+        first: Judged,
+        proposal: Proposal,
+        remark: str,
+        later: Sequence[StoredCall],
+    ) -> bool:
+        """Leave the turn waiting for a card. False if the call is too long to show on one."""
+        items = [await self._item(turn, first, proposal, remark)]
+        if _length(items) > MAX_CARD:
+            return False
+        for stored in later[: _SHARED_CALLS - 1]:
+            item = await self._companion(turn, stored)
+            if not (
+                item and _independent(item, items) and _length([*items, item]) <= _SHARED_LENGTH
+            ):
+                break
+            items.append(item)
+        offered = [item.judged.verdict.offers for item in items]
+        offers = list(dict.fromkeys(leave for leaves in offered for leave in leaves)) * all(offered)
+        card = [block for item in items for block in item.blocks]
+        card += write_offer(offers, self.judge.grants.lifetime)
+        with self.store.db.transaction():
+            for item in items:
+                record(self.store, item.judged)
+            bindings = {item.judged.job.call: item.proposal.binding for item in items}
+            self.approvals.ask(bindings, card, first.job.scope, turn.route, offers)
+            self.judge.turns.set_state(turn.id, "waiting")
+        return True
+
+    async def _companion(self, turn: Turn, stored: StoredCall) -> _Item | None:
+        try:
+            job = self.judge.job(turn, stored)
+            judged = await self.judge.weigh(self.tools.parse(stored.call), job, stored)
+        except ToolFailed:
+            return None
+        if judged.verdict.ruling != "ask" or self.approvals.latest(stored.id):
+            return None
+        return await self._item(turn, judged, await self.judge.proposal(judged), "")
+
+    async def _item(self, turn: Turn, judged: Judged, proposal: Proposal, remark: str) -> _Item:
+        who = f" The sub-agent {turn.role} asks." * (turn.parent is not None)
+        mask = partial(redact, known=self.store.secrets.known())
+        reason = judged.verdict.reason + remark + who
+        return _Item(judged, proposal, await asyncio.to_thread(write_card, proposal, reason, mask))
+
+
+def record(store: Store, judged: Judged) -> None:
+    verdict = judged.verdict
+    facts = {"tool": judged.tool.title, "ruling": verdict.ruling, "basis": verdict.basis or None}
+    store.log.append("call.judged", judged.job.scope, verdict.reason or None, **facts)
+
+
+def _length(items: Sequence[_Item]) -> int:
+    return sum(len(block.text) for item in items for block in item.blocks)
+
+
+def _independent(item: _Item, earlier: Sequence[_Item]) -> bool:
+    """Whether what the card would show of it is still true once the earlier calls have run."""
+    before = [effect for other in earlier for effect in other.proposal.effects]
+    touched = {effect.path for effect in before if isinstance(effect, Write | Delete)}
+    ran = any(isinstance(effect, Run) for effect in before)
+    for effect in item.proposal.effects:
+        if isinstance(effect, Read | Write | Delete) and (ran or effect.path in touched):
+            return False
+        if isinstance(effect, Run) and not effect.plain and (ran or touched):
+            return False
+    return True

@@ -1,0 +1,95 @@
+"""Gathers the facts that the gate needs about a stored call, and gets its verdict."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator.gate.effects import Delete, Effect, Proposal, Request, Run, Write
+from orchestrator.gate.grants import Grants
+from orchestrator.gate.links import Links
+from orchestrator.gate.policy import Circumstances, Verdict, bar, judge
+from orchestrator.gate.roles import Roles
+from orchestrator.tools.journal import Journal
+from orchestrator.tools.tool import Job, Tool, Workbench
+from orchestrator.tools.web import WebSettings
+from orchestrator.turns.calls import CallTable, StoredCall
+from orchestrator.turns.history import MemoryStore
+from orchestrator.turns.table import Turn, TurnTable
+from runner import files
+
+
+@dataclass(frozen=True)
+class Judged:
+    tool: Tool
+    job: Job
+    effects: Sequence[Effect]
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Judge:
+    bench: Workbench
+    roles: Roles
+    grants: Grants
+    turns: TurnTable
+    calls: CallTable
+    history: MemoryStore
+
+    def job(self, turn: Turn, stored: StoredCall) -> Job:
+        root, untrusted = self.turns.root_of(turn), self.history.untrusted(turn.conversation)
+        place = stored.scope, stored.id, root.id, root.conversation
+        return Job(self.bench, self.roles.all[turn.role], *place, untrusted, stored.progress)
+
+    async def weigh(self, tool: Tool, job: Job, stored: StoredCall) -> Judged:
+        """Raises `ToolFailed` if the tool cannot say what it would do."""
+        effects: Sequence[Effect] = []
+        if not (verdict := self._bar(tool, job)):
+            effects = await tool.effects(job)
+            now = await self._circumstances(job, effects, stored)
+            verdict = self._bar(tool, job) or judge(tool.title, effects, job.role, now)
+        return Judged(tool, job, effects, verdict)
+
+    async def proposal(self, judged: Judged) -> Proposal:
+        effects = judged.effects
+        reaches = any(isinstance(effect, Run) and not effect.plain for effect in effects)
+        suspects = self.bench.use(Journal).suspects() if reaches else {}
+        overwritten = await asyncio.to_thread(_before, effects)
+        return Proposal(judged.tool.title, effects, overwritten, suspects)
+
+    def _bar(self, tool: Tool, job: Job) -> Verdict | None:
+        _, mode = self.turns.manner(job.conversation)
+        return bar(None if tool.implied else tool.title, job.role, mode)
+
+    async def _circumstances(
+        self, job: Job, effects: Sequence[Effect], stored: StoredCall
+    ) -> Circumstances:
+        bench = self.bench
+        now = Circumstances(bench.own(), bench.protection, untrusted=job.untrusted)
+        for effect in effects:
+            if isinstance(effect, Run):
+                now = replace(now, no_sandbox=await bench.sandbox.problem())
+                if job.role.writes and not (effect.read_only or now.no_sandbox):
+                    now = replace(now, no_undo=await bench.use(Journal).prepare())
+            elif isinstance(effect, Request):
+                first = (*effect.redirected_from, effect.url)[0]
+                link = Links(bench.store.db).provenance(job.conversation, first)
+                bases = [
+                    record.facts.get("basis") for record in bench.store.log.of_family(job.root)
+                ]
+                enough = bases.count("browsing") >= bench.use(WebSettings).browsing
+                now = replace(now, link=link, browsed_enough=enough)
+        # These are read last, since the operator may have changed them meanwhile.
+        mode, grants = self.turns.manner(job.conversation)[1], self.grants.live()
+        return replace(now, mode=mode, grants=grants, may_have_run=self.calls.may_have_run(stored))
+
+
+def _before(effects: Sequence[Effect]) -> dict[Path, bytes]:
+    found = {}
+    for effect in effects:
+        if isinstance(effect, Write | Delete):
+            # What cannot be read still gets its card: an early error would tell the model of it.
+            with contextlib.suppress(OSError):
+                found[effect.path] = files.read(effect.path)
+    return found

@@ -1,0 +1,81 @@
+"""Reads text in whatever encoding it was saved, and writes it back the same way."""
+
+import codecs
+from dataclasses import dataclass
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_LEGACY = (
+    "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp1257 cp874 koi8_r "  # noqa: SIM905
+    "cp932 euc_jp gb18030 big5 cp949".split()
+)
+
+
+class NotText(ValueError):
+    """The bytes are not text, or the text cannot be those bytes. It says which."""
+
+
+@dataclass(frozen=True)
+class Form:
+    encoding: str = "utf-8"
+    mark: bytes = b""
+    line_end: str = "\n"
+    """What every line ends in. Where ends are mixed, the text keeps them."""
+
+    def encode(self, text: str) -> bytes:
+        if self.line_end != "\n":
+            text = text.replace("\r\n", "\n").replace("\n", self.line_end)
+        try:
+            return self.mark + text.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            lacking = text[error.start]
+            raise NotText(f"Its encoding, {self.encoding}, has no {lacking!r}") from None
+
+
+def decode(data: bytes, declared: str | None = None) -> tuple[str, Form]:
+    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+    encoding = _MARKS.get(mark) or declared or _guess(data)
+    try:
+        text = data[len(mark) :].decode(encoding)
+    except (UnicodeError, LookupError):
+        if declared:
+            return decode(data)
+        raise NotText(f"It is not valid {encoding} text") from None
+    if "\0" in text:
+        raise NotText("It is not text")
+    returns, feeds = text.count("\r"), text.count("\n")
+    end = "\n"
+    if returns and (not feeds or returns == feeds == text.count("\r\n")):
+        end = "\r\n" if feeds else "\r"
+    return text.replace(end, "\n"), Form(encoding, mark, end)
+
+
+def _guess(data: bytes) -> str:
+    if b"\0" in data:  # In UTF-16 with no mark, the zeros keep to one side.
+        even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
+        if len(data) % 2 or min(even, odd) * 20 > max(even, odd) or max(even, odd) < 2:
+            raise NotText("It is not text")
+        return "utf-16-be" if even > odd else "utf-16-le"
+    damaged = data.decode(errors="replace")
+    faults = damaged.count("\ufffd") - data.count("\ufffd".encode())
+    if not faults:
+        return "utf-8"
+    if _is_western(data):
+        return "cp1252"
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(data[:500_000].rpartition(b"\n")[0] or data, cp_isolation=_LEGACY).best()
+    return best.encoding if best else "cp1252"
+
+
+def _is_western(data: bytes) -> bool:
+    """A few lone accents among ASCII: too little for statistics, which would guess at random."""
+    text = data[:500_000].decode("cp1252", errors="replace")
+    foreign = [character for character in text if not character.isascii()]
+    usual = "àáâãäåæçèéêëíîïñóôõöøùúûüßœ¡¿«»°ºª§©®µ±×·£€‘’“”„–—…•™\xa0"
+    return len(foreign) <= max(len(text) // 4, 2) and all(c.lower() in usual for c in foreign)

@@ -1,0 +1,114 @@
+"""One HTTP request, to an address that has been checked. It follows no redirect."""
+
+import asyncio
+import errno
+import ipaddress
+import socket
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+from yarl import URL
+
+_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Sayso)", "Accept-Encoding": "gzip"}
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    content_type: str
+    charset: str | None
+    location: str
+    body: bytes
+    cut: bool
+
+
+def is_public(address: str) -> bool:
+    parsed = ipaddress.ip_address(address)
+    if isinstance(parsed, ipaddress.IPv6Address):  # Some hold an IPv4 address, and lead there.
+        inner = ipaddress.IPv4Address(parsed.packed[-4:]) if parsed in _NAT64 else None
+        parsed = parsed.ipv4_mapped or parsed.sixtofour or inner or parsed
+    local = getattr(parsed, "is_site_local", False)
+    return parsed.is_global and not (parsed.is_multicast or parsed.is_reserved or local)
+
+
+async def addresses(url: URL) -> list[str]:
+    loop = asyncio.get_running_loop()
+    try:
+        found = await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+    except (socket.gaierror, UnicodeError):
+        raise OSError(errno.EHOSTUNREACH, f"The name {url.raw_host} has no address") from None
+    return list(dict.fromkeys(str(place[0]) for *_, place in found))
+
+
+class _Pinned(AbstractResolver):
+    def __init__(self, checked: Sequence[str]) -> None:
+        self._checked = checked
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in self._checked
+        ]
+
+    async def close(self) -> None:
+        pass
+
+
+async def request(
+    method: str,
+    url: URL,
+    checked: Sequence[str],
+    headers: Mapping[str, str],
+    body: bytes | None,
+    *,
+    seconds: float,
+    most: int,
+) -> Response:
+    """`most` bounds the body both as it is sent and once it is decompressed."""
+    sent = method != "GET"
+    try:
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(resolver=_Pinned(checked), force_close=True),
+            timeout=aiohttp.ClientTimeout(total=seconds),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=_HEADERS,
+            auto_decompress=False,
+        ) as session:
+            session._retry_connection = False  # It would send a PUT or a DELETE twice.
+            async with session.request(
+                method, url, headers=headers, data=body, allow_redirects=False
+            ) as reply:
+                data = await _body(reply, most + 1)
+    except aiohttp.ClientConnectorError as error:
+        why = "its certificate is not trusted" if "SSL" in str(error) else "no connection"
+        raise OSError(errno.ECONNREFUSED, f"{url.raw_host} cannot be reached ({why})") from None
+    except (TimeoutError, aiohttp.ClientError, zlib.error) as error:
+        slow = isinstance(error, TimeoutError)
+        why = f"gave no whole answer in {seconds:g} seconds" if slow else "broke off its answer"
+        doubt = ". It may have acted on the request" * sent
+        raise OSError(errno.EIO, f"{url.raw_host} {why}{doubt}") from None
+    location, cut = reply.headers.get("Location", ""), len(data) > most
+    return Response(reply.status, reply.content_type, reply.charset, location, data[:most], cut)
+
+
+async def _body(reply: aiohttp.ClientResponse, most: int) -> bytes:
+    packed = reply.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+    unpacker, data = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray()
+    async for chunk in reply.content.iter_chunked(1 << 16):
+        data += unpacker.decompress(chunk, most - len(data)) if packed else chunk
+        if len(data) >= most or unpacker.eof:
+            break
+    return bytes(data)

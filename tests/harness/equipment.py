@@ -1,0 +1,49 @@
+"""Settings with some of everything: the web, roles, host actions and an MCP server."""
+
+import sys
+from pathlib import Path
+
+from tests.sim.web import WebSim
+
+MAIL = [sys.executable, str(Path(__file__).parent.parent / "sim/mcp_server.py")]
+SECRET = "plum-ladder-4471"
+
+
+async def equip(world):
+    assistant = world.assistant
+    world.web = await world.enter_async_context(WebSim())
+    world.lan = await world.enter_async_context(WebSim())
+    assistant.shim("web", world.web.port)
+    (assistant.user / ".gitconfig").write_text(
+        '[user]\nname = The "Operator"\nemail = op@home.example'
+    )
+    world.records = assistant.user / "records"
+    world.records.mkdir()
+    allowed = [
+        "http://api.example/repos/",
+        "POST http://api.example/notes",
+        f"{world.lan.url}/open",
+    ]
+    narrow = {"tools": ["fs.*", "shell.exec", "agent.delegate"], "fs_root": "notes"}
+    assistant.configure(
+        web={"search_url": "http://search.example", "megabytes": 1, "seconds": 3, "browsing": 12},
+        roles={
+            "default": {"net_allowlist": allowed, "ask": ["diary/", "bank.example"]},
+            "clerk": {**narrow, "prompt": "Keep the notes."},
+            "reader": {"parent": "clerk", "fs_mode": "ro"},
+            "courier": {"scopes": ["network", "write"], "net_allowlist": []},
+        },
+        actions={
+            "mark": {
+                "command": ["touch", f"{world.records}/{{label}}"],
+                "parameters": {"label": {"type": "string"}},
+            },
+            "say": {
+                "command": ["echo", "{words}", "{times}"],
+                "parameters": {"words": {"pattern": ".*"}, "times": {"type": "integer"}},
+                "free": True,
+            },
+        },
+        mcp={"mail": {"command": [*MAIL, str(world.records)], "free": ["export", "slow", "die"]}},
+    )
+    await assistant.cli("secret", "set", "API_TOKEN", stdin=SECRET)
