@@ -116,6 +116,8 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
         await world.assistant.stop()
         audit = await world.assistant.cli("audit", "verify")
         verdict = traffic.judge()
+        for job in traffic.lost():
+            print(f"Lost: {job}", file=sys.stderr)
     left = sum(map(alive, seen))
     figures = {**faults, **asdict(verdict), "processes left": left}
     for name, figure in (figures | {"seconds": round(time.monotonic() - began)}).items():

@@ -29,7 +29,7 @@ class Job:
     ran_untapped: bool = False
     answers: list[str] = field(default_factory=list)
     """The mark of each answer that arrived. The model marks no two answers alike."""
-    lines: list[int] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list, repr=False)
     cards: int = 0
     answered_as: int = 0
     unknown: bool = False
@@ -105,17 +105,23 @@ class Traffic:
                 await self._world.operators[job.platform].presses(job.kind.title(), on=card)
         return all(job.ended for job in self.jobs)
 
-    def judge(self) -> Verdict:
-        runs, jobs = self._runs(), self.jobs
+    def lost(self) -> list[Job]:
+        runs = self._runs()
 
         def undone(job: Job) -> bool:
             return job.kind in ("approve", "free") and not runs[job.number]
 
+        return [
+            j for j in self.jobs if not j.ended or (undone(j) and not (j.unknown or j.set_aside))
+        ]
+
+    def judge(self) -> Verdict:
+        runs, jobs = self._runs(), self.jobs
         order = [job for job in jobs if job.answers and job.kind in ("plain", "long", "flaky")]
         order.sort(key=lambda job: job.platform)
         return Verdict(
             jobs=len(jobs),
-            lost=sum(not j.ended or (undone(j) and not (j.unknown or j.set_aside)) for j in jobs),
+            lost=len(self.lost()),
             run_twice=sum(runs[j.number] > 1 or len(set(j.answers)) > 1 for j in jobs),
             unapproved=sum(
                 j.ran_untapped or (runs[j.number] > 0 and (j.kind == "deny" or not j.tapped_at))
