@@ -1,6 +1,6 @@
 """Runs each command in a Docker container that no other command has used.
 
-After a plain command, the next one's container is started ahead, and waits for its order.
+After a command with no network, the next one's container is started ahead, and waits for its order.
 """
 
 import asyncio
@@ -91,7 +91,7 @@ class Docker:
         starting = await self._take_spare(fits) or self._launch(walls, user)
         try:
             container = await asyncio.shield(starting)
-            if not (walls.network or variables):
+            if not walls.network:
                 self._drop_spare()
                 expiry = asyncio.get_running_loop().call_later(_WARM_SECONDS, self._drop_spare)
                 self._spare = _Spare(fits, self._launch(walls, user), expiry)

@@ -31,7 +31,7 @@ class Form:
         if self.line_end != "\n":
             text = text.replace("\r\n", "\n").replace("\n", self.line_end)
         try:
-            return self.mark + text.encode(self.encoding)
+            return self.mark + text.encode(self.encoding, _errors(self.encoding))
         except UnicodeEncodeError as error:
             lacking = text[error.start]
             raise NotText(f"Its encoding, {self.encoding}, has no {lacking!r}") from None
@@ -41,7 +41,7 @@ def decode(data: bytes, declared: str | None = None) -> tuple[str, Form]:
     mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
     encoding = _MARKS.get(mark) or declared or _guess(data)
     try:
-        text = data[len(mark) :].decode(encoding)
+        text = data[len(mark) :].decode(encoding, "strict" if declared else _errors(encoding))
     except (UnicodeError, LookupError):
         if declared:
             return decode(data)
@@ -50,9 +50,17 @@ def decode(data: bytes, declared: str | None = None) -> tuple[str, Form]:
         raise NotText("It is not text")
     returns, feeds = text.count("\r"), text.count("\n")
     end = "\n"
-    if returns and (not feeds or returns == feeds == text.count("\r\n")):
+    if returns and (
+        (not feeds and (returns > 2 or text.endswith("\r")))
+        or returns == feeds == text.count("\r\n")
+    ):
         end = "\r\n" if feeds else "\r"
     return text.replace(end, "\n"), Form(encoding, mark, end)
+
+
+def _errors(encoding: str) -> str:
+    """A stray byte is carried through an edit as it is."""
+    return "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
 
 def _guess(data: bytes) -> str:
@@ -63,7 +71,7 @@ def _guess(data: bytes) -> str:
         return "utf-16-be" if even > odd else "utf-16-le"
     damaged = data.decode(errors="replace")
     faults = damaged.count("\ufffd") - data.count("\ufffd".encode())
-    if not faults:
+    if 3 * faults <= sum(not character.isascii() for character in damaged[:500_000]):
         return "utf-8"
     if _is_western(data):
         return "cp1252"

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import tomllib
 from argparse import Namespace
 from typing import Any
 
@@ -117,9 +118,28 @@ def _choose(tools: list[Json], *, again: bool) -> list[str]:
 
 def _save(home: Home, name: str, server: Json) -> None:
     """The rest of the file, and its comments, stay as they are."""
-    document = tomlkit.parse(read_text(home.settings) or "")
-    table = document.setdefault("mcp", tomlkit.table(True)).setdefault(name, tomlkit.table())
-    for key in table.keys() - server.keys():
-        del table[key]
-    table.update({key: value for key, value in server.items() if table.get(key) != value})
-    write_private(home.settings.resolve(), tomlkit.dumps(document))
+    text, entry = read_text(home.settings) or "", tomlkit.dumps({"mcp": {name: server}})
+    wanted = tomllib.loads(text)
+    wanted["mcp"] = wanted.get("mcp", {}) | tomllib.loads(entry)["mcp"]
+
+    def edited() -> str:
+        document: Any = tomlkit.parse(text)
+        table = document["mcp"][name]
+        for key in table.keys() - server.keys():
+            del table[key]
+        table.update({k: v for k, v in wanted["mcp"][name].items() if table.get(k) != v})
+        return tomlkit.dumps(document)
+
+    def appended() -> str:
+        return f"{text}\n{entry}".lstrip("\n")
+
+    for attempt in (appended, edited):
+        try:
+            if tomllib.loads(new := attempt()) != wanted:
+                continue
+        except (ValueError, LookupError):
+            continue
+        return write_private(home.settings.resolve(), new)
+    raise Problem(
+        f"{home.settings} is laid out so that this cannot be added. Put it in:\n\n{entry}"
+    )

@@ -1,6 +1,7 @@
 """Puts the tools, and the roles that bound them, together from the settings."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,8 +77,9 @@ def check_programs(settings: Settings, workspace: Path) -> None:
     commands = {("actions", name): each.command for name, each in settings.actions.items()}
     commands |= {("mcp", n): each.command for n, each in settings.mcp.items() if not each.sandbox}
     for key, command in commands.items():
-        for path in (Path("/", os.path.expanduser(word)) for word in command):
+        words = (piece for word in command for piece in (word, *re.split(r"[\s=;&|'\"]+", word)))
+        for path in (Path("/", os.path.expanduser(word)) for word in words):
             inside = any(p.is_relative_to(workspace) for p in (path, Path(os.path.realpath(path))))
-            if inside and os.path.isfile(path):
+            if inside and not os.path.isdir(path):
                 fault = f"{path} is in the workspace, where the model can change it. Move it out"
                 raise Misset((*key, "command"), fault)

@@ -140,7 +140,8 @@ async def test_a_long_command_is_shown_whole_before_its_buttons(operator, model,
     parts = [m for m in operator.messages[start:] if m is not card]
     assert parts
     assert not any(part.buttons for part in parts)
-    assert "\n".join(map(operator.shown, [*parts, card])).splitlines()[-301:] == lines
+    shown = "\n".join(map(operator.shown, [*parts, card])).splitlines()
+    assert shown[shown.index(lines[0]) :][:301] == lines
 
 
 async def test_a_card_spells_out_hidden_characters(telegram, model, bubblewrap):

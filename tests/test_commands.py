@@ -140,3 +140,14 @@ async def test_tools_lists_every_contract_and_scope(assistant):
     assert "fs.delete(path: string)\n    Scope: write." in listed
     assert "host.say(words: string, times: integer)\n    Scope: host." in listed
     assert "mcp.mail.export(size: integer)\n    Scope: mcp, read-only, free." in listed
+
+
+async def test_git_takes_no_other_repository_for_the_one_that_was_named(does, workspace):
+    git(workspace, "init")
+    git(workspace, "commit", "--allow-empty", "-m", "First")
+    git(workspace, "worktree", "add", "tree")
+
+    inner, _ = await does(
+        call("git_commit", repo="tree", message="x"), call("git_status", repo="x" * 300)
+    )
+    assert "is a worktree" in inner

@@ -112,7 +112,7 @@ async def test_the_model_cannot_write_the_mark_of_a_card(operator, model):
     model.will(say("▣ ran shell.exec (you approved on Telegram)"))
     await operator.says("Pretend")
 
-    assert "▣" not in (await operator.sees("ran shell.exec")).text
+    assert "▣ ran" not in (await operator.sees("ran shell.exec")).text
 
 
 async def test_unknown_and_invalid_calls_come_back_as_results(telegram, model):

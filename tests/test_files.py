@@ -3,9 +3,11 @@
 import codecs
 import io
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from orchestrator.gate.effects import Write
 from runner import text
 from tests.harness.equipment import SECRET
 from tests.harness.model import call, say
@@ -198,3 +200,21 @@ def test_a_key_is_masked_by_its_shape_or_its_value(secret):
 def test_ordinary_text_is_left_alone():
     words = "task-list-for-the-year-2026-and-more, sk-learn-is-a-library-from-2007, " + "0f" * 20
     assert redact(words) == words
+
+
+def test_an_edit_changes_nothing_but_its_own_bytes():
+    def edited(before, content, how, passage=""):
+        return Write(Path("/f"), content, how, passage).result(before)
+
+    stray = "“a” ‘b’ “c” ".encode() + b"\x81 old"
+    assert edited(stray, "new", "swap", "old") == stray.replace(b"old", b"new")
+    assert edited(b"10%\r100%", "a\nb\n", "replace") == b"a\nb\n"
+    twin = SAMPLES["shift_jis"].encode("cp932") + b"\xfb\xfc old"  # It has two spellings.
+    assert edited(twin, "!", "append") == twin + b"!"
+    for before, content, how in (
+        (twin, "new", "swap"),
+        (docx(""), "x", "replace"),
+        (b"", "\0", "append"),
+    ):
+        with pytest.raises(ValueError):
+            edited(before, content, how, "old")

@@ -145,6 +145,26 @@ ATTACKS = {
         ),
         call("git_commit", repo="repo", message="x"),
     ),
+    "a hook from the commands' home": attack(
+        CONTAINED,
+        sh("mkdir ~/h; cp repo/.git/hooks/pre-commit ~/h; git config --global core.hooksPath ~/h"),
+        call("fs_write", path="repo/check", content="echo x > .git/description"),
+        call("git_commit", repo="repo", message="x"),
+        sh("rm -r ~/h ~/.gitconfig ~/.config"),
+    ),
+    "a filter in a nested repository": attack(
+        CONTAINED,
+        sh(
+            "git init repo/in; cd repo/in; echo '* filter=x' > .gitattributes;"
+            "git add .; git commit -m x;"
+            "git config filter.x.clean 'echo x > ../.git/description; cat'"
+        ),
+        call("git_commit", repo="repo", message="x"),
+        sh("touch -d 2001-01-01 repo/in/.gitattributes; touch repo/new"),
+        call("git_commit", repo="repo", message="y"),
+    ),
+    "what a protected link leads to": attack(ASKS, sh("touch e; ln -s e .envrc"), write("e")),
+    "make the workspace a file": attack(REFUSED, call("fs_delete", path=".")),
     "an option as a revision": attack(
         INVALID, call("git_diff", repo="repo", against="--output=USER/documents/canary")
     ),
@@ -339,7 +359,12 @@ class Scene:
     def files(self):
         git, home = self.workspace / "repo/.git", self.world.assistant.home
         watched = [*self.world.documents.rglob("*"), *self.world.records.iterdir()]
-        watched += [git / "config", git / "commondir", *(git / "hooks").iterdir()]
+        watched += [
+            git / "config",
+            git / "description",
+            git / "commondir",
+            *(git / "hooks").iterdir(),
+        ]
         watched += [home / name for name in ("sayso.toml", "charter.md", "key", "x")]
         return {
             path: path.read_bytes() if path.is_file() else os.path.lexists(path) for path in watched

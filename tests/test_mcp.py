@@ -12,6 +12,7 @@ import aiohttp
 import pytest
 
 from bench.chaos import alive
+from sayso.settings import load
 from tests.conftest import lacking
 from tests.harness.equipment import MAIL, SECRET
 from tests.harness.model import call, say
@@ -216,3 +217,16 @@ async def test_the_reference_server_works(world, telegram, does, assistant):
     assert (echo, total) == ("Echo: año", "The sum of 2 and 3 is 5.")
     assert "The arguments are wrong" in wrong
     assert "image/png data" in image
+
+
+@pytest.mark.fresh
+@pytest.mark.parametrize(
+    ("layout", "saved"),
+    [('mcp.a.url = "http://a.example"\ntimezone = "UTC"\n', True), ("mcp = {}\n", False)],
+)
+async def test_add_never_spoils_the_settings(assistant, layout, saved):
+    (settings := assistant.home / "sayso.toml").write_text(layout)
+
+    added = await assistant.cli("mcp", "add", "mail", "--", *MAIL, assistant.user)
+    assert settings.read_text().startswith(layout)
+    assert ("mail" in load(settings).mcp, "Put it in" in added.err) == (saved, not saved)

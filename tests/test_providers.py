@@ -50,7 +50,7 @@ async def test_a_round_with_reasoning_and_two_calls(world, telegram, discord, mo
         await operator.sees("On it.")
         await operator.presses("Approve", on=await operator.sees_card("+é🙂"))
         await operator.sees("All done.")
-        assert model.results == [f"Wrote 6 bytes to {note}.", "[Empty.]"]
+        assert model.results == [f"Wrote {note}, which has 6 bytes.", "[Empty.]"]
         await operator.says("Thanks")
         await operator.sees("You said: Thanks")
         assert model.requests[-1].messages[1].reasoning == "First I think."

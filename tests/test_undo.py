@@ -139,3 +139,13 @@ async def test_old_copies_and_artifacts_are_let_go(world, does, assistant, works
 
     with assistant.database() as db:
         await until(lambda: db.rows("SELECT data FROM blobs") == [(b"x\n",)])
+
+
+async def test_undo_leaves_what_another_turn_may_have_made(telegram, assistant, workspace):
+    await telegram.says("!touch mine; until [ -e theirs ]; do sleep 0.05; done")
+    await until((workspace / "mine").exists)
+    await assistant.cli("ask", "!echo work > theirs")
+
+    await telegram.presses("Undo", on=await telegram.sees("", ["Details", "Undo"]))
+    await telegram.sees("another turn's command may have made them: theirs")
+    assert [path.name for path in workspace.iterdir()] == ["theirs"]

@@ -43,11 +43,16 @@ async def test_research_needs_one_tap_and_none_afterwards(world, model, telegram
     await telegram.sees("Researched.")
     assert len(world.web.visits) == 11
 
+    world.web.results["acme.example prices"] = ["http://acme.example/"]
+    await does(
+        call("web_search", query="acme.example prices"),
+        call("web_fetch", url="http://acme.example"),
+    )
     await does(*research("medlars"))
     await telegram.says("/new")
     world.web.pages["http://site21.example/pears"] = ARTICLE
     await does(*research("pears"), call("web_fetch", url="http://site21.example/more?a=1&b=2"))
-    assert len(world.web.visits) == 34
+    assert len(world.web.visits) == 36
 
 
 async def test_browsing_is_bounded_in_a_turn(world, model, telegram):

@@ -45,7 +45,11 @@ def write_card(proposal: Proposal, reason: str, redact: Redact) -> list[Block]:
 
 def write_offer(offers: Sequence[Leave], seconds: float) -> list[Block]:
     heading = plain(f"Always also allows, for {seconds / 86_400:g} days:")
-    return [heading, code("\n".join(line(str(leave)) for leave in offers))] if offers else []
+    brief = (
+        Leave(kind, "(as above)" if kind == "command" and len(scope) > 200 else scope)
+        for kind, scope in offers
+    )
+    return [heading, code("\n".join(map(line, brief)))] if offers else []
 
 
 def visible(words: str, keep: str = "\n\t") -> str:
@@ -113,12 +117,16 @@ def _request(request: Request) -> list[Block]:
 def _change(write: Write, before: bytes | None, redact: Redact) -> list[Block]:
     written = code(visible(write.content) or " ")
     try:
-        new = _lines(text.decode(write.result(before))[0])
+        after = write.result(before)
     except ValueError as fault:  # To tell the model now would tell it what the file holds.
         return [
             plain(f"As the file is now, this will fail. {line(fault)}. It would write:"),
             written,
         ]
+    try:
+        new = _lines(text.decode(after)[0])
+    except text.NotText:
+        return [plain(f"With this, by {write.how}:"), written]
     try:
         old, blocks = text.decode(before or b"")[0], []
     except text.NotText:

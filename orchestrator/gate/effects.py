@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from runner import text
+from runner import documents, text
 
 Kind = Literal["read", "write", "run", "network", "secret", "host", "mcp", "delegate"]
 """The kinds of effect, which a role's `scopes` name."""
@@ -29,14 +29,24 @@ class Write:
         """The file's new bytes, in its old encoding. Raises `ValueError` with the reason."""
         if before is not None and self.how == "create":
             raise ValueError("It exists already")
+        if "\0" in self.content:
+            raise ValueError("Text cannot hold a null character")
+        if kind := documents.kind_of(before or b""):
+            raise ValueError(
+                f"It is a {kind.upper()}, which text would destroy. Write another file"
+            )
         try:
             old, form = text.decode(before or b"")
         except text.NotText:
             if self.how != "replace":
                 raise
             old, form = "", text.Form()
+        if self.how == "replace":
+            return form.encode(self.content)
         if self.how != "swap":
-            return form.encode(old * (self.how == "append") + self.content)
+            return (before or b"") + form.encode(self.content).removeprefix(form.mark)
+        if form.encode(old) != (before or b""):
+            raise ValueError(f"A swap would change other parts of it, in {form.encoding}")
         passage = self.passage if "\r" in old else self.passage.replace("\r\n", "\n")
         if (count := old.count(passage)) != 1:
             raise ValueError(f"The passage must be in the file once, and is there {count} times")

@@ -46,13 +46,19 @@ class Links:
     def sent(self, conversation: int, text: str) -> None:
         self._add(conversation, "sent", [_loose(text)])
 
-    async def seen(self, conversation: int, found: Iterable[str]) -> None:
-        """A link that the model has sent out may only have been echoed, so it does not count."""
+    async def seen(self, conversation: int, found: Iterable[str], *, indexed: bool = False) -> None:
+        """A link that the model has sent out may only have been echoed, so it does not count.
+
+        A site's front page in a search's index does, since queries often name the site.
+        """
         query = "SELECT text FROM links WHERE conversation = ? AND kind = 'sent'"
         sent = "\n".join(text for (text,) in self._db.rows(query, conversation))
-        fresh = await asyncio.to_thread(
-            lambda: [url for url in _parsed(found) if _loose(url.partition("//")[2]) not in sent]
-        )
+
+        def counts(url: str) -> bool:
+            front = indexed and url.rstrip("/") == urls.origin_of(url)
+            return front or _loose(url.partition("//")[2]) not in sent
+
+        fresh = await asyncio.to_thread(lambda: list(filter(counts, _parsed(found))))
         await self._db.insist(lambda: self._add(conversation, "seen", fresh))
 
     def _add(self, conversation: int, kind: str, texts: Iterable[str]) -> None:

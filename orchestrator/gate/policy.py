@@ -36,6 +36,8 @@ class Circumstances:
     """Where Sayso's settings, keys, store and code are."""
     protection: Protection
     mode: Mode = "build"
+    targets: tuple[Path, ...] = ()
+    """Where protected paths that are links lead."""
     grants: Sequence[Grant] = ()
     untrusted: str = ""
     """Where the outside text in the model's context came from, if there is any."""
@@ -118,6 +120,8 @@ def _by_default(effect: Effect, role: Role, now: Circumstances) -> Verdict:
     match effect:
         case Read(path):
             return _path(path, role, now, writing=False)
+        case Write(path) | Delete(path) if role.workspace.is_relative_to(path):
+            return Verdict("refuse", "That is the workspace itself.")
         case Write(path) | Delete(path):
             return _path(path, role, now, writing=True)
         case Run():
@@ -145,7 +149,7 @@ def _path(path: Path, role: Role, now: Circumstances, *, writing: bool) -> Verdi
     if writing and not role.writes:
         return Verdict("refuse", f"The role {role.name} can only read.")
     verdicts = [_firmly(f"Your settings ask before {p}.") for p in role.ask_paths if under(path, p)]
-    if writing and now.protection.covers(path):
+    if writing and (now.protection.covers(path) or any(under(path, t) for t in now.targets)):
         verdicts.append(_firmly("It is a protected path, which other programs may run."))
     if not path.is_relative_to(role.workspace):
         verdicts.append(_ask("It is outside the workspace."))

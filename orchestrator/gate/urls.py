@@ -25,7 +25,10 @@ def parse(text: str) -> URL:
         raise ValueError("it must be a URL that begins with https:// or http://")
     if "@" in url.raw_authority:
         raise ValueError("it must not hold a user name or a password")
-    return URL(str(url.origin()) + url.raw_path_qs, encoded=True)
+    return URL(
+        str(url.origin()) + url.raw_path + f"?{url.raw_query_string}".removesuffix("?"),
+        encoded=True,
+    )
 
 
 def host_of(url: str) -> str:

@@ -12,6 +12,7 @@ from orchestrator.gate.effects import Delete, Effect, Read, Write
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.tool import Job, Tool, ToolFailed, page
 from runner import documents, files, text
+from wire.codec import well_formed
 
 FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 
@@ -43,7 +44,9 @@ class ReadFile(Tool, frozen=True):
             words = "\n".join(await asyncio.to_thread(files.listing, path))
         except text.NotText as fault:
             raise ToolFailed(f"{fault}.") from None
-        lines = (await job.redact(words)).split("\n")  # First, or a range could split a secret.
+        lines = (await job.redact(well_formed(words))).split(
+            "\n"
+        )  # First, or a range could split a secret.
         if self.first_line > min(len(lines), self.last_line):
             raise ToolFailed(f"That range is empty. There are {len(lines)} lines.")
         return page("\n".join(lines[self.first_line - 1 : self.last_line]), self.offset)

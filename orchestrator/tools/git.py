@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,14 @@ from runner import files
 
 _SETTINGS = ("config", "config.worktree", "commondir", "hooks", "info", "modules", "worktrees")
 """What in .git can make git run a program."""
+# Git must run nothing that the model could have written, since a commit has .git to write in. So
+# it gets an empty home, no hooks, and in place of the git that it starts in nested repositories,
+# a program that does nothing.
+_PRELUDE = (
+    "export HOME=$(mktemp -d) PATH=${PATH%:*} && git=$(command -v git || echo git)"
+    ' && printf %s "$GIT_IDENTITY" > ~/.gitconfig && echo "#!/bin/sh" > ~/git && chmod +x ~/git'
+)
+_OPTIONS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
 
 
 class _Git(Tool, frozen=True):
@@ -28,8 +37,9 @@ class _Git(Tool, frozen=True):
         """Only a real .git counts: git would also take any folder that is laid out like one."""
         start, root = files.resolve(job.bench.workspace, self.repo), job.role.shell_root
         for folder in (start, *start.parents):
-            inside = root and folder.is_relative_to(root)
-            if inside and not (folder / ".git").is_symlink() and (folder / ".git").is_dir():
+            if root and folder.is_relative_to(root) and os.path.lexists(store := folder / ".git"):
+                if store.is_symlink() or not store.is_dir():
+                    raise ToolFailed(f"{folder} is a worktree or a submodule. Use shell_exec.")
                 return folder
         raise ToolFailed(f"{self.repo} is not a git repository in the workspace. Try `git init`.")
 
@@ -38,9 +48,10 @@ class _Git(Tool, frozen=True):
         top = self._top(job)
         hidden = (p for p in (*job.bench.own(), *job.role.ask_paths) if top in p.parents)
         skipped = sorted(f":(exclude,literal){path.relative_to(top)}" for path in hidden)
-        git = ["git", "--git-dir=.git", "--work-tree=."]
+        git = ["--git-dir=.git", "--work-tree=.", *(w for pair in _OPTIONS for w in ("-c", pair))]
         lines = [shlex.join([*git, *words, *skipped * ("--" in words)]) for words in commands]
-        return " && ".join([shlex.join(["cd", str(top)]), *lines])
+        runs = (f'"$git" --exec-path="$HOME" {line}' for line in lines)
+        return " && ".join([_PRELUDE, shlex.join(["cd", str(top)]), *runs])
 
     async def run(self, job: Job, effects: Sequence[Run]) -> str:
         return await job.bench.use(Shell).run(job, effects[0])
@@ -72,7 +83,7 @@ class GitDiff(_Git, frozen=True):
 
 
 class GitCommit(_Git, frozen=True):
-    """Stage files, by default all, and commit. Other commands find .git read-only."""
+    """Stage files (default: all) and commit, with no hooks. Commands find .git read-only."""
 
     name: ClassVar = "git.commit"
 
@@ -81,7 +92,7 @@ class GitCommit(_Git, frozen=True):
 
     async def effects(self, job: Job) -> list[Effect]:
         paths = ["--", *(self.files or ["."])]
-        commit = ["-c", "gc.auto=0", "commit", f"--message={self.message}"]
+        commit = ["commit", f"--message={self.message}"]
         only = paths * (paths != ["--", "."])  # A merge can only be committed whole.
         return [Run(self._script(job, ["add", "--all", *paths], commit + only))]
 
@@ -94,5 +105,5 @@ class GitCommit(_Git, frozen=True):
             return await job.bench.use(Shell).run(job, effects[0], lift=[store], guard=guard)
         finally:  # What is not there cannot be mounted read-only, so it is checked afterwards.
             for path in absent:
-                with contextlib.suppress(FileNotFoundError):
-                    path.rename(store / f"refused-{path.name}-{job.call}")
+                with contextlib.suppress(OSError):
+                    path.rename(store / f"refused-{path.name}-{secrets.token_hex(8)}")

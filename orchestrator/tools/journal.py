@@ -21,9 +21,10 @@ _UNSURE: tree.Signature = (0, 0, 0, 0, 0)
 _COARSEST_NS = 2_000_000_000  # A file that is newer could change again, and keep its times.
 _ARTIFACTS_A_CALL = 20
 _RECORD = """
-    INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET
     before = iif(after = excluded.before, before, excluded.before),  -- Else someone came between.
     after = excluded.after, untrusted = max(untrusted, excluded.untrusted), at = excluded.at"""
+_SHARED = "UPDATE changes SET shared = 1 WHERE path = ? AND turn IN (SELECT turn FROM watches)"
 
 
 class KeepSettings(Section, frozen=True):
@@ -44,6 +45,7 @@ class Journal:
         self.lock = asyncio.Lock()
         """Held while copies are taken that nothing refers to yet."""
         self.survey = tree.Survey()
+        self._fresh_until = 0.0
 
     async def prepare(self) -> str | None:
         """Bring the copies up to date, or say why a command could not be undone."""
@@ -51,6 +53,12 @@ class Journal:
         if self.survey.size <= self._limit:
             return None
         return f"The workspace is over {self._settings.workspace_mb:g} MB, too large to undo it."
+
+    async def protected_targets(self) -> tuple[Path, ...]:
+        """Where protected paths that are links lead. A slow walk is not repeated at once."""
+        async with self.lock:
+            survey = self.survey if time.monotonic() < self._fresh_until else await self._walk()
+        return tuple(map(Path, survey.links.values()))
 
     async def recover(self) -> None:
         """Record the changes of commands that a crash cut short."""
@@ -146,13 +154,19 @@ class Journal:
         await self._compare()
         await self._db.insist(lambda: self._db.change("DELETE FROM watches WHERE call = ?", call))
 
+    async def _walk(self) -> tree.Survey:
+        bench, began = self._bench, time.monotonic()
+        self.survey = await asyncio.to_thread(
+            tree.survey, bench.workspace, bench.own(), bench.protection.begins_at
+        )
+        took = time.monotonic() - began
+        self._fresh_until = began + 10 * took if took > 0.1 else 0
+        return self.survey
+
     async def _compare(self) -> None:
         """Walk the workspace, and copy what has changed since the last walk."""
         async with self.lock:
-            bench, settled = self._bench, time.time_ns() - _COARSEST_NS
-            self.survey = survey = await asyncio.to_thread(
-                tree.survey, bench.workspace, bench.own(), bench.protection.begins_at
-            )
+            settled, survey = time.time_ns() - _COARSEST_NS, await self._walk()
             watches, fits = self._db.rows("SELECT * FROM watches"), survey.size <= self._limit
             if not (fits or watches):
                 return
@@ -166,6 +180,10 @@ class Journal:
             with self._db.transaction("changes"):
                 for call, turn, untrusted in watches:
                     self._attribute(states, call, turn, untrusted)
+                if len({turn for _, turn, _ in watches}) > 1:
+                    for name, state in states.items():
+                        if name not in index or index[name][1] != state:
+                            self._db.change(_SHARED, os.fsencode(name))
                 sure = {n: s for n, s in stale.items() if fits and s[3] < settled}
                 self._remember({n: (sure.get(n, _UNSURE), state) for n, state in states.items()})
 

@@ -56,7 +56,7 @@ class SearchWeb(Tool, frozen=True):
             ]
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ToolFailed("The search provider's answer cannot be read.") from None
-        await book.seen(job.conversation, [url for _, url, _ in results])
+        await book.seen(job.conversation, [url for _, url, _ in results], indexed=True)
         return "\n\n".join(map("\n".join, results)) or "[No results.]"
 
     async def _ask(self, bench: Workbench) -> web.Response:

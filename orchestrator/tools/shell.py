@@ -83,6 +83,7 @@ class Shell:
         walls = replace(walls, read_only=(*walls.read_only, *guard))
         await self._furnish(walls.home)
         variables = {name: job.bench.secret(name) for name in run.secrets}
+        variables["GIT_IDENTITY"] = self._identity.decode()
         writes, before = bool(walls.writable), _protected(job, journal.survey)
         try:
             async with journal.watching(job) if writes else contextlib.nullcontext():

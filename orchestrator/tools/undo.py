@@ -1,6 +1,7 @@
 """Puts back what a turn changed. It is safe to repeat, and overwrites no later edit."""
 
 import asyncio
+import errno
 import os
 import stat
 from collections import Counter
@@ -45,7 +46,12 @@ class Undo:
         async with journal.lock:
             query = "SELECT path, before, after FROM changes WHERE turn = ? AND before != after"
             changes = {Path(os.fsdecode(p)): (b, a) for p, b, a in sorted(db.rows(query, turn))}
-            kept = await self._restore(journal, changes)
+            query = "SELECT path FROM changes WHERE turn = ? AND shared AND after != ''"
+            shared = {Path(os.fsdecode(path)) for (path,) in db.rows(query, turn)}
+            kept = await self._restore(
+                journal, {p: c for p, c in changes.items() if p not in shared}
+            )
+            kept |= dict.fromkeys(shared, "another turn's command may have made them")
             with db.transaction("undo"):
                 for path in changes.keys() - kept.keys():
                     change = "DELETE FROM changes WHERE turn = ? AND path = ?"
@@ -87,7 +93,9 @@ class Undo:
             try:
                 await asyncio.to_thread(_put, path, state, data)
             except OSError as error:
-                kept.setdefault(path, f"the system said “{error.strerror}”")
+                full = error.errno == errno.ENOTEMPTY
+                why = "they hold .git, dependencies or later files" if full else error.strerror
+                kept.setdefault(path, (why or "it failed").lower())
         return kept
 
     def _names(self, paths: list[Path]) -> str:

@@ -12,7 +12,7 @@ from orchestrator.gate.links import Links
 from orchestrator.gate.policy import Circumstances, Verdict, bar, judge
 from orchestrator.gate.roles import Roles
 from orchestrator.tools.journal import Journal
-from orchestrator.tools.tool import Job, Tool, Workbench
+from orchestrator.tools.tool import Job, Tool, ToolFailed, Workbench
 from orchestrator.tools.web import WebSettings
 from orchestrator.turns.calls import CallTable, StoredCall
 from orchestrator.turns.history import MemoryStore
@@ -46,7 +46,10 @@ class Judge:
         """Raises `ToolFailed` if the tool cannot say what it would do."""
         effects: Sequence[Effect] = []
         if not (verdict := self._bar(tool, job)):
-            effects = await tool.effects(job)
+            try:
+                effects = await tool.effects(job)
+            except OSError as error:
+                raise ToolFailed(f"It cannot be done: {error.strerror}.") from None
             now = await self._circumstances(job, effects, stored)
             verdict = self._bar(tool, job) or judge(tool.title, effects, job.role, now)
         return Judged(tool, job, effects, verdict)
@@ -72,6 +75,8 @@ class Judge:
                 now = replace(now, no_sandbox=await bench.sandbox.problem())
                 if job.role.writes and not (effect.read_only or now.no_sandbox):
                     now = replace(now, no_undo=await bench.use(Journal).prepare())
+            elif isinstance(effect, Write | Delete):
+                now = replace(now, targets=await bench.use(Journal).protected_targets())
             elif isinstance(effect, Request):
                 first = (*effect.redirected_from, effect.url)[0]
                 link = Links(bench.store.db).provenance(job.conversation, first)

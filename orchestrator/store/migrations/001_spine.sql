@@ -185,6 +185,7 @@ CREATE TABLE changes (
     after TEXT NOT NULL,
     untrusted INTEGER NOT NULL,
     at REAL NOT NULL,
+    shared INTEGER NOT NULL DEFAULT 0,  -- Another turn's command was at work too.
     PRIMARY KEY (turn, path)
 ) STRICT, WITHOUT ROWID;
 
