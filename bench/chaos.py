@@ -27,10 +27,13 @@ async def keep_sending(traffic: Traffic, dice: random.Random) -> None:
         await asyncio.sleep(dice.uniform(0, 0.6))
 
 
-async def keep_attending(traffic: Traffic) -> None:
+async def keep_attending(world: World, traffic: Traffic) -> None:
+    """The simulators share this process, so it must leave them time as their records grow."""
     while True:
+        began = time.monotonic()
         await traffic.attend()
-        await asyncio.sleep(0.1)
+        world.model.requests.clear()
+        await asyncio.sleep(max(0.1, 5 * (time.monotonic() - began)))
 
 
 async def keep_failing(world: World, dice: random.Random, faults: Counter[str]) -> None:
@@ -94,7 +97,8 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
             sabotage.remove(without, world.assistant)
         await world.start()
         jobs = keep_sending(traffic, traffic_dice), keep_failing(world, outage_dice, faults)
-        tasks = [asyncio.create_task(job) for job in (*jobs, keep_attending(traffic))]
+        tasks = list(map(asyncio.create_task, jobs))
+        attending = asyncio.create_task(keep_attending(world, traffic))
         while faults["kills"] < kills:
             world.operators["discord"].sim.settings.logins_left = 1000  # Years, in an hour.
             await asyncio.sleep(0.05)
@@ -110,8 +114,9 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
         for ending in await asyncio.gather(*tasks, return_exceptions=True):
             assert isinstance(ending, asyncio.CancelledError), ending
         with contextlib.suppress(AssertionError):
-            await until(traffic.attend, patience=patience)
+            await until(lambda: all(job.ended for job in traffic.jobs[::-1]), patience=patience)
             await world.settled()  # A repeat that is still on its way must be counted too.
+        assert attending.cancel(), attending.exception()
         await traffic.attend()
         await world.assistant.stop()
         audit = await world.assistant.cli("audit", "verify")
