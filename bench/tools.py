@@ -6,31 +6,43 @@ import statistics
 import time
 from typing import Any
 
+from tests.harness.model import call, say
 from tests.harness.world import World
 from wire.redact import redact
 
 AWKWARD = ("word ", "sk-", "eyJ", "-----BEGIN PRIVATE KEY", "Ma.", "1", "\\nsk-a")
 
 
-async def command_time(operator: Any, number: int) -> float:
-    sent = await operator.says(f"!echo {number} >> changed; echo done {number}")
-    return float((await operator.sees(f"done {number}", patience=300)).sent_at - sent.sent_at)
+async def command_time(world: World, operator: Any, number: int) -> tuple[float, float]:
+    """From the model's call to its next request, and to the answer in the chat."""
+    world.model.will(call("shell_exec", command=f"echo {number} >> changed"), say("Over."))
+    await operator.says("/new")
+    await operator.says("Go")
+    answer = await operator.sees("Over.", patience=300)
+    asked, told = (request.at for request in world.model.requests[-2:])
+    return told - asked, answer.sent_at - asked
+
+
+async def medians(world: World, operator: Any) -> list[float]:
+    times = [await command_time(world, operator, number) for number in range(9)]
+    return [1000 * statistics.median(column) for column in zip(*times, strict=True)]
 
 
 async def undo(files: int) -> None:
     async with World() as world:
         operator = await world.operator("telegram")
         await world.start()
-        empty = statistics.median([await command_time(operator, n) for n in range(9)])
+        empty = await medians(world, operator)
         for number in range(files):
             path = world.assistant.workspace / str(number // 50) / f"{number}.md"
             path.parent.mkdir(exist_ok=True)
             path.write_text(f"Note {number}\n" * 200)
         await asyncio.sleep(2)  # A file that is newer is read again at each walk.
-        first = await command_time(operator, 10)
-        full = statistics.median([await command_time(operator, n) for n in range(11, 20)])
-    print(f"A command, empty workspace     {1000 * empty:.0f} ms")
-    print(f"Undo adds, {files:,} files        {1000 * (full - empty):.0f} ms")
+        _, first = await command_time(world, operator, 10)
+        full = await medians(world, operator)
+    print(f"A command, empty workspace     {empty[0]:.0f} ms")
+    print(f"{files:,} files add to its result {full[0] - empty[0]:.0f} ms")
+    print(f"and to an instant answer       {full[1] - empty[1]:.0f} ms")
     print(f"The first copy of them         {first:.1f} s")
 
 

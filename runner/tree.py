@@ -32,8 +32,10 @@ def signature(status: os.stat_result) -> Signature:
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def survey(top: Path, hidden: Collection[Path], guards: Callable[[str, str], bool]) -> Survey:
-    """`guards` is given each entry's name and path."""
+def survey(
+    top: Path, hidden: Collection[Path], names: Collection[str], guards: Callable[[Path], bool]
+) -> Survey:
+    """`guards` is asked of each entry that may have one of the `names`, which are in lower case."""
     found, waiting, skipped = Survey(), [str(top)], set(map(str, hidden))
     while waiting:
         folder = waiting.pop()
@@ -43,22 +45,21 @@ def survey(top: Path, hidden: Collection[Path], guards: Callable[[str, str], boo
                     name, path = entry.name, entry.path
                     if path in skipped:
                         continue
-                    if guards(name, path):
+                    if (name.lower() in names or not name.isascii()) and guards(Path(path)):
                         found.guarded.append(Path(path))
                         if entry.is_symlink():
                             found.links[Path(path)] = os.path.realpath(path)
-                    is_folder = entry.is_dir(follow_symlinks=False)
-                    if is_folder and name in DEPENDENCIES:
-                        continue
-                    try:
-                        found.entries[path] = signed = signature(entry.stat(follow_symlinks=False))
-                    except FileNotFoundError:
-                        continue
-                    found.size += signed[1] + 1024
-                    if is_folder:
+                    if entry.is_dir(follow_symlinks=False):
+                        if name in DEPENDENCIES:
+                            continue
                         waiting.append(path)
+                    try:  # noqa: SIM105 - this line runs for every file.
+                        found.entries[path] = signature(entry.stat(follow_symlinks=False))
+                    except FileNotFoundError:
+                        pass
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError:
             found.guarded.append(Path(folder))
+    found.size = sum(signed[1] + 1024 for signed in found.entries.values())
     return found

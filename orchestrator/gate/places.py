@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
+from runner import tree
+
 PROTECTED = (".git", ".envrc", ".vscode", ".obsidian")
 
 
@@ -20,10 +22,13 @@ class Protection:
         parts = folded(path.relative_to(self._workspace) if inside else path).parts
         return any(parts[n : n + len(run)] == run for run in self._runs for n in range(len(parts)))
 
-    def begins_at(self, name: str, path: str) -> bool:
-        """Quick, since a walk asks it of every entry."""
-        ending = name.lower() if name.isascii() else folded(name).name
-        return ending in self._endings and self.covers(Path(path))
+    def survey(self, top: Path, hidden: Sequence[Path]) -> tree.Survey:
+        """Walk a folder, noting where each protected path in it begins."""
+
+        def begins(path: Path) -> bool:
+            return folded(path.name).name in self._endings and self.covers(path)
+
+        return tree.survey(top, hidden, self._endings, begins)
 
 
 def is_own(path: Path, workspace: Path, own: Sequence[Path]) -> bool:

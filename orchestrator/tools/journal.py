@@ -6,6 +6,7 @@ import os
 import stat
 import time
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
@@ -74,12 +75,12 @@ class Journal:
                 self._db.change("INSERT OR REPLACE INTO watches VALUES (?, ?, ?)", *row)
         else:
             job.lasting = True
+        before = self._protected()
         try:
             yield
-        finally:  # A command that is stopped can be undone too.
-            self._finishing.add(finishing := asyncio.create_task(self._finish(job.call)))
+        finally:  # This walk goes on while the model reads the result, and even after /stop.
+            self._finishing.add(finishing := asyncio.create_task(self._finish(job.call, before)))
             finishing.add_done_callback(self._finishing.discard)
-            await asyncio.shield(finishing)
 
     @contextlib.asynccontextmanager
     async def changing(self, job: Job, path: Path, data: bytes | None) -> AsyncIterator[None]:
@@ -150,15 +151,25 @@ class Journal:
         ):
             self._publish(str(path), written, len(data), job.root, job.call, bool(job.untrusted))
 
-    async def _finish(self, call: int) -> None:
+    async def _finish(self, call: int, before: set[tuple[Path, str]] | None = None) -> None:
         await self._compare()
-        await self._db.insist(lambda: self._db.change("DELETE FROM watches WHERE call = ?", call))
+        planted = () if before is None else self._protected() - before
+
+        def close() -> None:
+            self._db.change("DELETE FROM watches WHERE call = ?", call)
+            for name in sorted({path.name for path, _ in planted}):
+                scope = replace(self._store.log.record(call).scope, cause=call)
+                self._store.log.append("path.planted", scope, name=name)
+
+        await self._db.insist(close)
+
+    def _protected(self) -> set[tuple[Path, str]]:
+        covered = filter(self._bench.protection.covers, self.survey.guarded)
+        return {(path, self.survey.links.get(path, "")) for path in covered}
 
     async def _walk(self) -> tree.Survey:
         bench, began = self._bench, time.monotonic()
-        self.survey = await asyncio.to_thread(
-            tree.survey, bench.workspace, bench.own(), bench.protection.begins_at
-        )
+        self.survey = await asyncio.to_thread(bench.protection.survey, bench.workspace, bench.own())
         took = time.monotonic() - began
         self._fresh_until = began + 10 * took if took > 0.1 else 0
         return self.survey

@@ -14,7 +14,7 @@ from orchestrator.gate.effects import Effect, Run
 from orchestrator.tools.fs import FilePath
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.tool import Job, Tool, ToolFailed
-from runner import files, host, tree
+from runner import files, host
 from runner.bubblewrap import Bubblewrap
 from runner.command import Backend, Finished, Limits, Unavailable, Walls
 from runner.docker import Docker
@@ -84,13 +84,12 @@ class Shell:
         await self._furnish(walls.home)
         variables = {name: job.bench.secret(name) for name in run.secrets}
         variables["GIT_IDENTITY"] = self._identity.decode()
-        writes, before = bool(walls.writable), _protected(job, journal.survey)
+        writes = bool(walls.writable)
         try:
             async with journal.watching(job) if writes else contextlib.nullcontext():
                 finished = await bench.sandbox.run(run.command, walls, variables)
         except Unavailable as reason:
             raise ToolFailed(f"The command did not run. {reason}") from None
-        job.planted = sorted({path.name for path, _ in _protected(job, journal.survey) - before})
         return outcome(finished)
 
     def _walls(self, job: Job, run: Run, guarded: list[Path], lift: Sequence[Path]) -> Walls:
@@ -107,7 +106,7 @@ class Shell:
             if not path.is_relative_to(bench.workspace):
                 if not path.exists():
                     raise ToolFailed(f"{path} does not exist. Name a folder that does.")
-                guarded = guarded + tree.survey(path, hidden, bench.protection.begins_at).guarded
+                guarded = guarded + bench.protection.survey(path, hidden).guarded
         # A link's target is what other programs would run. No link may open anything new.
         targets = {Path(os.path.realpath(path)) for path in guarded} - {*run.paths, *lift}
         visible = (path for path in sorted(targets) if _innermost(path, opened, hidden) in opened)
@@ -143,8 +142,3 @@ def _innermost(path: Path, opened: Sequence[Path], hidden: Sequence[Path]) -> Pa
     """The nearest opened folder at or above the path, unless a hidden one is nearer."""
     nearest = next((p for p in (path, *path.parents) if p in opened or p in hidden), None)
     return None if nearest in hidden else nearest
-
-
-def _protected(job: Job, survey: tree.Survey) -> set[tuple[Path, str]]:
-    covered = filter(job.bench.protection.covers, survey.guarded)
-    return {(path, survey.links.get(path, "")) for path in covered}

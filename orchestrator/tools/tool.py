@@ -84,8 +84,6 @@ class Job:
     progress: Json
     source: str = ""
     """Where any outside text in the result came from. Set it before reading any."""
-    planted: list[str] = field(default_factory=list)
-    """The names of protected paths that the call made."""
     lasting: bool = False
     """Undo cannot take it back, though its effects do not show that."""
 

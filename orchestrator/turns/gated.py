@@ -106,7 +106,6 @@ class GatedRunner(ToolRunner):
         except OSError as error:
             text = f"It failed: {error.strerror or type(error).__name__}."
         facts = {"approved_on": approval and approval.decided_on, "allowed_by": basis}
-        facts |= {"planted": ", ".join(job.planted) or None}
         return await self._finish(stored, job, tool.title, outcome, text, **facts)
 
     async def _finish(

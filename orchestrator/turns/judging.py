@@ -57,6 +57,7 @@ class Judge:
     async def proposal(self, judged: Judged) -> Proposal:
         effects = judged.effects
         reaches = any(isinstance(effect, Run) and not effect.plain for effect in effects)
+        await self.bench.use(Journal).quiet()
         suspects = self.bench.use(Journal).suspects() if reaches else {}
         overwritten = await asyncio.to_thread(_before, effects)
         return Proposal(judged.tool.title, effects, overwritten, suspects)

@@ -63,13 +63,17 @@ class Loop(AgentLoop):
         turn = replace(turn, state="running")
         while await self.runner.settle(turn):
             if command:
+                await self.undo.ready()
                 return self._show_output(turn)
             if reason := exhausted(turn.id, self.store.log.of_family(turn.root), self.limits):
+                await self.undo.ready()
                 return self.ending.fail(turn, reason)
             try:
                 advice, completion = await self.adviser.ask(turn, role)
             except ModelError as error:
+                await self.undo.ready()
                 return self._give_up(turn, error)
+            await self.undo.ready()
             await self.store.db.insist(partial(self._follow, turn, advice, completion))
             if not advice.calls:
                 break

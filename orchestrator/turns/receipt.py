@@ -38,9 +38,8 @@ def receipt(records: Sequence[Record], reply: str = "") -> str | None:
     finished = [record for record in records if record.kind == "call.finished"]
     steps = Counter(map(_step, finished))
     said = [step if times == 1 else f"{step} ×{times}" for step, times in steps.items()]
-    said += [
-        f"⚠ new protected path: {r.facts['planted']}" for r in finished if r.facts.get("planted")
-    ]
+    planted = {record.facts["name"] for record in records if record.kind == "path.planted"}
+    said += [f"⚠ new protected path: {name}" for name in sorted(planted)]
     if not any(record.kind == "call.started" for record in records) and _CLAIM.search(reply):
         said.insert(0, "Nothing ran in this turn")
     return f"{MARK} {' · '.join(said + _cost(records) * bool(finished))}" if said else None
