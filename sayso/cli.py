@@ -1,6 +1,7 @@
 """The command line's grammar, and how it ends."""
 
 import argparse
+import importlib
 import io
 import re
 import sys
@@ -9,6 +10,18 @@ from typing import Any
 
 from sayso.home import Home
 from wire.problem import Problem
+
+_MODULES = {
+    "chat": "talking",
+    "ask": "talking",
+    "setup": "setup",
+    "doctor": "doctor",
+    "service": "service",
+    "logs": "service",
+    "completion": "service",
+    "adapter": "conformance",
+}
+"""Where a command's handler is, if not in `commands`."""
 
 
 def parser() -> argparse.ArgumentParser:
@@ -33,7 +46,23 @@ def parser() -> argparse.ArgumentParser:
 
     add(commands, "chat", "chat here, starting the daemon if none runs")
     add(commands, "rehearse", "play one round with a scripted model; needs no account")
-    add(commands, "ask", "take one turn, and print the answer").add_argument("text", nargs="+")
+    ask = add(commands, "ask", "take one turn, with any standard input, and print the answer")
+    ask.add_argument("text", nargs="*")
+    ask.add_argument("--json", action="store_true")
+    add(commands, "setup", "set up the model, the chat apps and the rest, step by step")
+    add(commands, "doctor", "try each part, and say how to mend what fails")
+    service = family("service", "keep Sayso running, through systemd or launchd")
+    add(service, "service_install", "start it now, and after each boot")
+    add(service, "service_uninstall", "stop it, and remove the service")
+    logs = add(commands, "logs", "show the end of the daemon's log")
+    logs.add_argument("-f", "--follow", action="store_true")
+    logs.add_argument("-n", "--lines", type=_number, default=50)
+    completion = add(commands, "completion", "print a script that completes these commands")
+    completion.add_argument("shell", choices=("bash", "zsh"))
+    adapter = family("adapter", "for authors of adapters")
+    check = add(adapter, "adapter_check", "run the conformance suite on an adapter")
+    check.add_argument("--settings", default="{}", metavar="JSON", help="for its briefing")
+    check.add_argument("command", nargs=argparse.REMAINDER)
     run = add(commands, "run", "run the daemon in the foreground")
     run.add_argument("--passphrase-on-stdin", action="store_true", help=argparse.SUPPRESS)
     add(commands, "start", "start the daemon in the background")
@@ -93,8 +122,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", line_buffering=True)
     try:
-        from sayso import commands
-
+        module = _MODULES.get(options.handler.partition("_")[0], "commands")
+        commands = importlib.import_module(f"sayso.{module}")
         home = Home.find(getattr(options, "instance", None))
         sys.exit(getattr(commands, options.handler)(home, options))
     except Problem as problem:

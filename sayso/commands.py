@@ -1,6 +1,5 @@
 """What each command does. Each imports only what it uses, and returns the exit code."""
 
-import asyncio
 import base64
 import contextlib
 import getpass
@@ -9,7 +8,6 @@ import os
 import sys
 import time
 from argparse import Namespace
-from functools import partial
 
 from sayso import consulting, remote
 from sayso.home import Home
@@ -18,27 +16,6 @@ from wire.codec import Event, well_formed
 from wire.problem import Problem
 
 NOT_RUNNING = "Sayso is not running. Start it with `sayso start`."
-
-
-def chat(home: Home, options: Namespace) -> int:
-    from adapters.terminal.dialogues import Chat
-
-    if remote.start(home):
-        print("Started Sayso in the background. `sayso stop` stops it.", file=sys.stderr)
-    dialogue = Chat(partial(remote.login, home))
-    return asyncio.run(dialogue.session.run(dialogue.talk))
-
-
-def ask(home: Home, options: Namespace) -> int:
-    from adapters.terminal.dialogues import Question
-
-    remote.start(home)
-    dialogue = Question(partial(remote.login, home), " ".join(options.text))
-    try:
-        return asyncio.run(dialogue.session.run(dialogue.talk))
-    except KeyboardInterrupt:
-        print("\nThe turn goes on. `sayso ask /stop` ends it.", file=sys.stderr)
-        raise
 
 
 def rehearse(home: Home, options: Namespace) -> int:

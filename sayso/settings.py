@@ -19,6 +19,7 @@ from adapters.telegram.settings import TelegramSettings
 from orchestrator.gate.places import PROTECTED
 from orchestrator.gate.roles import RoleSettings
 from orchestrator.models.settings import PROVIDERS, ModelSettings
+from orchestrator.models.speech import TranscriptionSettings
 from orchestrator.store.store import Store
 from orchestrator.tools.actions import ActionSettings
 from orchestrator.tools.journal import KeepSettings
@@ -27,6 +28,7 @@ from orchestrator.tools.servers import ServerSettings
 from orchestrator.tools.shell import SandboxSettings
 from orchestrator.tools.web import WebSettings
 from orchestrator.turns.bounds import TurnLimits
+from sayso.adapters import AdapterSettings
 from wire.problem import Problem
 from wire.settings import Misset, Name, Place, Section
 
@@ -49,6 +51,8 @@ class Settings(Section, frozen=True):
     web: WebSettings = WebSettings()
     actions: dict[Name, ActionSettings] = {}
     mcp: dict[Name, ServerSettings] = {}
+    transcription: TranscriptionSettings = TranscriptionSettings()
+    adapters: dict[Name, AdapterSettings] = {}
     keep: KeepSettings = KeepSettings()
     limits: TurnLimits = TurnLimits()
     bus: BusSettings = BusSettings()
@@ -146,7 +150,12 @@ def _explain(error: ErrorDetails) -> str:
 
 def own_secrets(store: Store) -> dict[str, str]:
     """The environment wins over the store. Spaces and quotes around a value are a slip."""
-    names = [*TOKENS.values(), *(p.key for p in PROVIDERS.values() if p.key), BRAVE_KEY]
+    names = [
+        *TOKENS.values(),
+        *(p.key for p in PROVIDERS.values() if p.key),
+        BRAVE_KEY,
+        "TRANSCRIPTION_API_KEY",
+    ]
     stored, slips = store.secrets.all(), " \t\r\n\"'\xa0\ufeff\u200b"
     store.secrets.own = {
         name: os.getenv(name, "").strip(slips) or stored.get(name, "").strip(slips)

@@ -93,6 +93,12 @@ class ConnectServer(Event, frozen=True):
     """The tools that the operator has looked at, and their fingerprints."""
 
 
+class GetTypedLines(Event, frozen=True):
+    """The answer's `data` has the `lines` last typed in a terminal, oldest first."""
+
+    kind: Literal["typed.get"] = "typed.get"
+
+
 Request = (
     GetStatus
     | GetTrace
@@ -109,6 +115,7 @@ Request = (
     | ListArtifacts
     | GetArtifact
     | ConnectServer
+    | GetTypedLines
 )
 
 

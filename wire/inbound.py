@@ -9,6 +9,9 @@ from wire.codec import PROTOCOL, Event
 MAX_MESSAGE = 100_000
 """The most characters that one incoming message may hold."""
 
+MAX_FILE, CHUNK = 20 << 20, 512 << 10
+"""The most bytes in a file that crosses the bus, and in one chunk of it."""
+
 Id = Annotated[str, Field(min_length=1, max_length=200)]
 """A platform's own name for something. It is opaque outside that platform's adapter."""
 
@@ -21,6 +24,10 @@ class Limits(Event, frozen=True):
 
     typing_seconds: float = Field(default=0, ge=0)
     """How long one typing signal stays on screen. Zero: there is no such signal."""
+    preview_seconds: float = Field(default=0, ge=0)
+    """The least time between two previews in one chat. Zero: it shows none."""
+    file_bytes: int = Field(default=0, ge=0)
+    """The largest file that it can send."""
 
 
 class Hello(Event, frozen=True):
@@ -36,22 +43,66 @@ class Hello(Event, frozen=True):
     """A link that sends a pairing code to the bot, once the code is appended."""
 
 
+class FileChunk(Event, frozen=True):
+    """Part of an attachment. All of its chunks come before the message that names it."""
+
+    kind: Literal["file.chunk"] = "file.chunk"
+    upload: Id
+    offset: int = Field(ge=0, lt=MAX_FILE, multiple_of=CHUNK)
+    data: str = Field(repr=False, max_length=CHUNK * 4 // 3 + 4)
+    """In base64."""
+
+
+class FileWanted(Event, frozen=True):
+    """Asks for one chunk of the file in a `SendMessage`. The answer's `data` holds it."""
+
+    kind: Literal["file.wanted"] = "file.wanted"
+    file: Id
+    offset: int = Field(ge=0, lt=2**40)
+
+
+class Attachment(Event, frozen=True):
+    kind: Literal["image", "voice", "file"] = "file"
+    name: str = Field(default="", max_length=500)
+    upload: str = Field(default="", max_length=200)
+    problem: str = Field(default="", max_length=500)
+    """In place of `upload`: why it cannot be used, in words for the operator."""
+
+
 class MessageReceived(Event, frozen=True):
     """The operator wrote. A repeat of the same `id` changes nothing."""
 
     kind: Literal["message.received"] = "message.received"
     id: Id
     chat: Id
+    """A topic or a thread is `parent/child`."""
     sender: Id
     client: Client = ""
     text: str
     sent_at: float = Field(ge=0, le=1e11)
     typed: bool = True
     """False for text that the sender passed on, such as a forward. That is never a command."""
-    attachment: bool = False
-    """The message held something other than text, which did not cross the bus."""
+    edited: bool = False
+    """It is an earlier message's new text, under an id of its own. That is never a command."""
+    more: bool = False
+    """It looks like part of an album or of a long paste, so the turn waits a moment for more."""
+    attachments: list[Attachment] = Field(default_factory=list, max_length=20)
+    quote: str = ""
+    """Text that comes with the message and was not typed: what it replies to, or piped input."""
+    quote_outside: bool = False
+    """Neither the operator nor Sayso wrote the quote."""
+    direct: str = Field(default="", max_length=200)
+    """Only if others can read `chat`: the operator's direct chat, where cards then go."""
     cursors: dict[Id, Id] = Field(default_factory=dict, max_length=8)
     """The adapter's places in the platform's history, stored with the message."""
+
+
+class CursorMoved(Event, frozen=True):
+    """Stores something small for the adapter, until its next `Hello`. An empty value removes it."""
+
+    kind: Literal["cursor.moved"] = "cursor.moved"
+    name: Id
+    value: str = Field(max_length=200)
 
 
 class ButtonPressed(Event, frozen=True):
@@ -88,7 +139,16 @@ class HealthReported(Event, frozen=True):
     """The cause and the fix, with no message content. Empty when all is well."""
 
 
-Inbound = Hello | MessageReceived | ButtonPressed | PairingAttempted | HealthReported
+Inbound = (
+    Hello
+    | MessageReceived
+    | ButtonPressed
+    | PairingAttempted
+    | HealthReported
+    | FileChunk
+    | FileWanted
+    | CursorMoved
+)
 
 
 class Ack(Event, frozen=True):
@@ -103,3 +163,7 @@ class Ack(Event, frozen=True):
     """When they became the operator. Nothing older is fetched from a platform's history."""
     cursors: dict[str, str] = Field(default_factory=dict)
     """The adapter's stored cursors, in answer to `Hello`."""
+    commands: dict[str, str] = Field(default_factory=dict)
+    """Each chat command and its summary, for the platform's menu, in answer to `Hello`."""
+    data: str = Field(default="", repr=False)
+    """In base64, in answer to `FileWanted`."""

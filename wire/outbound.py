@@ -30,6 +30,14 @@ class Button(Event, frozen=True):
     token: str
 
 
+class File(Event, frozen=True):
+    """The adapter fetches its bytes with `FileWanted`."""
+
+    id: str
+    name: str
+    size: int
+
+
 Purpose = Literal["answer", "failure", "card", "notice"]
 """A turn ends in an answer or a failure, and pauses at a card. A notice is anything between."""
 
@@ -47,6 +55,8 @@ class SendMessage(Event, frozen=True):
     purpose: Purpose
     blocks: list[Block]
     buttons: list[Button] = Field(default_factory=list)
+    file: File | None = None
+    """If there is one, `blocks` are only for a channel that cannot send it."""
     part: int = 0
     continued: bool = False
     """Another order follows at once: the rest of a long text, or the next of several cards."""
@@ -77,7 +87,18 @@ class Typing(Event, frozen=True):
     chat: str
 
 
-Outbound = SendMessage | EditMessage | Typing
+class Preview(Event, frozen=True):
+    """The answer so far. Published: it may be dropped. The chat's next message replaces it."""
+
+    kind: Literal["preview"] = "preview"
+    chat: str
+    text: str
+    """The end of the model's Markdown, which may stop anywhere."""
+    activity: str = ""
+    """A short line for the tool at work."""
+
+
+Outbound = SendMessage | EditMessage | Typing | Preview
 
 
 class Delivery(Event, frozen=True):

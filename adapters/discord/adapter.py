@@ -197,7 +197,6 @@ class Discord(discord.Client):
                 text=well_formed("\n".join([message.content, *(f.content for f in forwarded)])),
                 sent_at=message.created_at.timestamp(),
                 typed=not forwarded,
-                attachment=bool(message.attachments or message.stickers),
                 cursors={str(message.channel.id): str(message.id)} if in_order else {},
             )
         )

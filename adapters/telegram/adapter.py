@@ -132,7 +132,6 @@ class Telegram:
                         text=well_formed(text),
                         sent_at=message["date"],
                         typed="forward_origin" not in message and "via_bot" not in message,
-                        attachment=attachment,
                     )
                 )
 

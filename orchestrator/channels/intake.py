@@ -143,7 +143,7 @@ class Intake:
         refusal = _STALE if stale else None if command else self._objection(text, scope)
         if command or refusal:
             scope = replace(scope, turn=None)
-        facts = message.model_dump(include={"sent_at", "typed", "attachment"})
+        facts = message.model_dump(include={"sent_at", "typed"})
         event = self.store.log.append(
             "message.received", scope, text, channel=route.channel, **facts
         )

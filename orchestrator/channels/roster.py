@@ -17,6 +17,8 @@ _UNSET = "DELETE FROM operators WHERE channel = ? AND source = 'settings'"
 @dataclass
 class Channel:
     name: str
+    approves: bool = True
+    administers: bool = True
     hello: Hello = field(default_factory=Hello)
     problem: str = ""
     reached_at: float | None = None

@@ -17,6 +17,7 @@ from wire.control import (
     DeleteSecret,
     GetArtifact,
     GetTrace,
+    GetTypedLines,
     ListArtifacts,
     ListGrants,
     ListIncidents,
@@ -45,6 +46,7 @@ class Records:
         desk.register(RevokeGrant, lambda request: revoke(self.store, request.id))
         desk.register(ListArtifacts, self._list_artifacts)
         desk.register(GetArtifact, self._get_artifact)
+        desk.register(GetTypedLines, self._typed_lines)
 
     async def _verify(self, request: VerifyLog) -> Report:
         count = await asyncio.to_thread(verify, self.store.db.path, self.store.db.key)
@@ -61,6 +63,15 @@ class Records:
     def _delete_secret(self, request: DeleteSecret) -> Report:
         self.store.secrets.delete(request.name)
         return Report.saying(f"Deleted {request.name}.")
+
+    def _typed_lines(self, request: GetTypedLines) -> Report:
+        rows = self.store.db.rows(
+            """SELECT body FROM events JOIN contents ON event = id
+               WHERE id > (SELECT max(id) - 50000 FROM events) AND kind = 'message.received'
+               AND facts ->> 'channel' = 'terminal' AND length(body) BETWEEN 1 AND 1000
+               ORDER BY id DESC LIMIT 200"""
+        )
+        return Report(blocks=[], data={"lines": [body for (body,) in reversed(rows)]})
 
     def _list_artifacts(self, request: ListArtifacts) -> Report:
         lines = [
