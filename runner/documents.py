@@ -1,4 +1,4 @@
-"""Turns a PDF, a Word document or a web page into text.
+"""Turns a PDF, a Word document or a web page into text, and a picture into a small JPEG.
 
 The parsers are large and their input is hostile, so each runs in a short-lived process.
 """
@@ -14,6 +14,7 @@ from runner.text import NotText
 
 Kind = Literal["pdf", "docx", "article"]
 _SECONDS, _MEMORY, _LONGEST = 60, 1 << 30, 5_000_000
+_EDGE, _PIXELS = 2000, 1_500_000
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 
@@ -24,13 +25,34 @@ def kind_of(data: bytes) -> Kind | None:
 
 
 async def to_text(kind: Kind, data: bytes, url: str = "") -> str:
-    program = [sys.executable, "-P", "-m", __name__, kind, url]
-    async with host.process(program) as process:
+    if (text := await _convert(kind, data, url)) is None:
+        raise NotText(f"It cannot be read as {kind}: it is damaged, locked or too complex")
+    return text.decode(errors="replace")
+
+
+async def to_jpeg(data: bytes) -> bytes | None:
+    """Within every provider's limits on pixels and bytes. None if it is not a picture."""
+    return await _convert("image", data, "")
+
+
+async def _convert(kind: str, data: bytes, url: str) -> bytes | None:
+    async with host.process([sys.executable, "-P", "-m", __name__, kind, url]) as process:
         with contextlib.suppress(TimeoutError):
-            text, _ = await asyncio.wait_for(process.communicate(data), _SECONDS)
+            converted, _ = await asyncio.wait_for(process.communicate(data), _SECONDS)
             if process.returncode == 0:
-                return text.decode(errors="replace")
-    raise NotText(f"It cannot be read as {kind}: it is damaged, locked or too complex")
+                return converted
+    return None
+
+
+def _image(data: bytes) -> None:
+    from PIL import Image, ImageOps
+
+    opened = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF"))
+    scale = min(1, _EDGE / max(opened.size), (_PIXELS / opened.width / opened.height) ** 0.5)
+    opened.thumbnail((max(opened.width * scale, 1), max(opened.height * scale, 1)))
+    upright = ImageOps.exif_transpose(opened).convert("RGBA")
+    flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
+    flat.convert("RGB").save(sys.stdout.buffer, "JPEG", quality=85)
 
 
 def _pdf(data: bytes) -> str:
@@ -86,9 +108,12 @@ def _main(kind: str, url: str) -> None:
     with contextlib.suppress(ValueError):  # macOS refuses.
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
     data = sys.stdin.buffer.read()
+    if kind == "image":
+        return _image(data)
     text = _pdf(data) if kind == "pdf" else _docx(data) if kind == "docx" else _article(data, url)
     cut = "\n[The rest is too long to read.]" * (len(text) > _LONGEST)
     sys.stdout.buffer.write((text[:_LONGEST] + cut).encode(errors="replace"))
+    return None
 
 
 if __name__ == "__main__":

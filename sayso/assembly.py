@@ -11,7 +11,16 @@ from orchestrator.channels.courier import Courier
 from orchestrator.channels.intake import Intake
 from orchestrator.channels.pairing import Pairing
 from orchestrator.channels.roster import Roster
-from orchestrator.channels.typing import TypingLoop
+from orchestrator.channels.progress import ShownLoop
+from orchestrator.control.conversations import Conversations
+from orchestrator.models.speech import Transcriber
+from orchestrator.store.log import NOWHERE
+from orchestrator.turns.attachments import Attachments
+from orchestrator.turns.chores import Chores
+from orchestrator.turns.erasure import Eraser
+from orchestrator.turns.hearing import Hearing
+from orchestrator.turns.live import Stage
+import time
 from orchestrator.control.chat import ChatControl
 from orchestrator.control.desk import Desk
 from orchestrator.control.records import Records
@@ -68,13 +77,18 @@ class Orchestrator:
         grants = Grants(store, limits.grant_days * 86_400)
         ending = Ending(store, turns, calls, history, approvals)
         judge = Judge(bench, roles, grants, turns, calls, history)
-        asking = Asking(store, tools, judge, approvals)
-        runner = GatedRunner(store, calls, approvals, tools, judge, asking)
-        adviser = Adviser(store, history, tools, _charter(home), model)
+        asking = Asking(store, tools, judge, approvals, lambda r: roster.for_cards(turns.private(r)))
+        stage, journal = Stage(), bench.use(Journal)
+        runner = GatedRunner(store, calls, approvals, tools, judge, asking, stage)
+        adviser = Adviser(store, history, tools, _charter(home), model, settings.model.budget, stage)
+        attachments = Attachments(bench, Transcriber(settings.transcription, store.secrets.own))
+        hearing = Hearing(store, turns, calls, history, ending, attachments, zone)
+        chores = Chores(bench, ending, adviser).by_cause()
         loop = Loop(
-            store, turns, calls, history, adviser, runner, ending, limits, zone, roles, Undo(bench)
-        )
-        scheduler = Scheduler(store, TypingLoop(loop, bus, roster), ending, limits)
+            store, turns, calls, history, hearing, adviser, runner, ending, journal, limits, roles,
+            chores,
+        )  # fmt: skip
+        scheduler = Scheduler(store, ShownLoop(loop, bus, roster, stage, store.secrets), ending, limits)
         approvals.on_decided = ending.resume = scheduler.resume
         bench.services.append(Delegation(turns, history, scheduler))
 
@@ -86,12 +100,12 @@ class Orchestrator:
         toolbox.authority.register(desk)
         chat = ChatControl(store, scheduler, status)
         Reins(store, scheduler, approvals, grants, roles).register(chat)
+        Conversations(store, scheduler, chat)
         self._intake = Intake(
-            store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns,
-            chat.command_for, chat.buttons,
-        )  # fmt: skip
+            store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns, chat
+        )
         self._bus, self._desk, self._sandbox = bus, desk, bench.sandbox
-        self._journal = bench.use(Journal)
+        self._journal, self._keep = journal, settings.keep
         self._approvals, self._courier, self._scheduler = approvals, courier, scheduler
         self.watch = Watch(store, roster, courier, limits.incident_seconds)
         self._store, self._limits = store, limits
@@ -131,7 +145,11 @@ class Orchestrator:
     async def keep_house(self) -> None:
         while True:
             with contextlib.suppress(StoreFailed):
-                await self._journal.sweep()
+                erased = 0
+                if days := self._keep.history_days:
+                    with self._store.db.transaction("sweep"):
+                        erased = Eraser(self._store).older_than(time.time() - days * 86_400, NOWHERE)
+                await self._journal.sweep(thorough=bool(erased))
             await asyncio.sleep(3600)
 
     async def close(self) -> None:

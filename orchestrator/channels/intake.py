@@ -5,8 +5,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from orchestrator.channels.courier import Courier
+from orchestrator.channels.files import Files
+from orchestrator.turns.attachments import QUOTED
 from orchestrator.channels.pairing import Pairing
 from orchestrator.channels.roster import Roster
 from orchestrator.gate.roles import Roles
@@ -22,7 +25,7 @@ from wire.inbound import (
     MAX_MESSAGE,
     Ack,
     ButtonPressed,
-    HealthReported,
+    CursorMoved, FileChunk, FileWanted, HealthReported,
     Hello,
     Inbound,
     MessageReceived,
@@ -44,6 +47,18 @@ class Caller:
 
     route: Route
     scope: Scope
+    private: Route
+    """Where to say what others should not read."""
+
+
+class Control(Protocol):
+    def command_for(self, text: str) -> Callable[[Caller], None] | None:
+        """What to do about typed text, if it is a `/command`."""
+
+    def press(self, action: str, target: int, caller: Caller) -> str:
+        """Return a short line for whoever pressed."""
+
+    def menu(self, channel: str) -> dict[str, str]: ...
 
 
 @dataclass
@@ -56,10 +71,7 @@ class Intake:
     scheduler: Scheduler
     roles: Roles
     queue_limit: int
-    command_for: Callable[[str], Callable[[Caller], None] | None]
-    """What to do about typed text, if it is a `/command`."""
-    buttons: Mapping[str, Callable[[int, Caller], str]]
-    """By action. Each returns a short line for whoever pressed."""
+    control: Control
     _refusals: deque[float] = field(default_factory=lambda: deque(maxlen=REFUSALS_AN_HOUR))
 
     async def receive(self, subject: str, data: bytes) -> Ack:
@@ -93,15 +105,25 @@ class Intake:
                 return Ack()
             case PairingAttempted():
                 return self._pair(channel, event)
+            case FileChunk():
+                return Files(self.store).stage(channel, event)
+            case FileWanted():
+                return Files(self.store).serve(channel, event)
+            case CursorMoved():
+                with self.store.db.transaction("cursor"):
+                    self.roster.move_cursors(channel, {event.name: event.value})
+                return Ack()
         assert isinstance(event, MessageReceived | ButtonPressed)
         if event.sender != self.roster.operator(channel):
             return self._refuse(channel, "Only the operator can do that.", sender=event.sender)
         with self.store.db.transaction("repeat"):
-            if not self._is_new(channel, event.id):
-                return Ack()
+            is_new = self._is_new(channel, event.id)
             if isinstance(event, ButtonPressed):
-                return self._press(channel, event)
-            self._take(Route(channel, event.chat, event.client), event)
+                return self._press(channel, event) if is_new else Ack()
+            if is_new:
+                self._take(Route(channel, event.chat, event.client), event)
+            for attachment in event.attachments:
+                Files(self.store).drop(channel, attachment)
         return Ack()
 
     def scope_of(self, route: Route) -> Scope:
@@ -117,7 +139,7 @@ class Intake:
         self.courier.retry(name, hello.client)
         if answer.operator is None:
             log.info("%s", self.pairing.offer(channel))
-        return answer
+        return answer.model_copy(update={"commands": self.control.menu(name)})
 
     def _pair(self, channel: str, attempt: PairingAttempted) -> Ack:
         if self.roster.operator(channel) is not None:
@@ -129,35 +151,46 @@ class Intake:
         with self.store.db.transaction():
             self._is_new(channel, attempt.id)  # If it comes again, it is not a message to answer.
             self.roster.appoint(channel, attempt.sender, "pairing")
-            self.roster.note_message(route, {})
+            self.roster.note_message(route, route)
             self.store.outbox.post(route, Scope(), "answer", [plain(_PAIRED)])
         log.info("%s: paired with user %s.", channel.capitalize(), attempt.sender)
         return self.roster.introduce(channel)
 
     def _take(self, route: Route, message: MessageReceived) -> None:
-        self.roster.note_message(route, message.cursors)
         text = self.store.secrets.redact(message.text.strip())
         scope = replace(self.scope_of(route), turn=self.turns.next_id())
+        self.turns.share(route, message.direct)
+        self.roster.note_message(route, private := self.turns.private(route))
+        self.roster.move_cursors(route.channel, message.cursors)
         stale = predates_restore(self.store, message.sent_at)
-        command = self.command_for(text) if message.typed and not stale else None
-        refusal = _STALE if stale else None if command else self._objection(text, scope)
+        orders = message.typed and not (message.edited or message.attachments or stale)
+        command = self.control.command_for(text) if orders else None
+        refusal = _STALE if stale else None if command else self._objection(message, scope)
         if command or refusal:
             scope = replace(scope, turn=None)
-        facts = message.model_dump(include={"sent_at", "typed"})
+        facts = message.model_dump(include={"sent_at", "typed", "edited", "more"})
+        facts["commands"] = orders and self.roster.channels[route.channel].administers
+        facts["parts"] = bool(message.quote or message.attachments)
         event = self.store.log.append(
             "message.received", scope, text, channel=route.channel, **facts
         )
+        scope = replace(scope, cause=event)
         if command:
-            command(Caller(route, replace(scope, cause=event)))
+            command(Caller(route, scope, private))
         elif refusal:
-            self.store.outbox.post(route, replace(scope, cause=event), "failure", [plain(refusal)])
+            self.store.outbox.post(route, scope, "failure", [plain(refusal)])
         else:
+            if message.quote:
+                quote = self.store.secrets.redact(message.quote)
+                self.store.log.append(QUOTED, scope, quote, outside=message.quote_outside)
+            for attachment in message.attachments:
+                Files(self.store).claim(route.channel, attachment, scope)
             self.scheduler.enqueue(scope, event, route)
 
-    def _objection(self, text: str, scope: Scope) -> str | None:
-        if not text:
-            return "I can only read text, and that message had none."
-        if len(text) > MAX_MESSAGE:
+    def _objection(self, message: MessageReceived, scope: Scope) -> str | None:
+        if not (message.text.strip() or message.quote or message.attachments):
+            return "That message had nothing in it that I can read."
+        if len(message.text) + len(message.quote) > MAX_MESSAGE:
             return f"That is over {MAX_MESSAGE:,} characters. Put it in a file in the workspace."
         if len(self.turns.open_in(scope.conversation or 0)) >= self.queue_limit:
             return f"I did not take that: {self.queue_limit} messages wait here. /stop clears them."
@@ -172,8 +205,8 @@ class Intake:
         event = self.store.log.append(
             "button.pressed", scope, channel=channel, action=action, target=target
         )
-        caller = Caller(route, replace(scope, cause=event))
-        return Ack(notice=self.buttons[action](target, caller))
+        caller = Caller(route, replace(scope, cause=event), self.turns.private(route))
+        return Ack(notice=self.control.press(action, target, caller))
 
     def _is_new(self, channel: str, event: str) -> bool:
         return bool(

@@ -28,7 +28,7 @@ class Channel:
     delays: dict[str, str] = field(default_factory=dict)
     """Why sending has to wait, for each chat where it does."""
     chat: str = ""
-    """Where the operator last wrote, at `used_at`."""
+    """The direct chat in which, or beside which, the operator last wrote, at `used_at`."""
     used_at: float = 0
 
     @property
@@ -64,8 +64,8 @@ class Roster:
         return [channel for name, channel in self.channels.items() if name != TERMINAL]
 
     def reachable(self) -> list[Route]:
-        """The operator's chat on each platform that works, the one last used first."""
-        working = sorted((c for c in self.platforms() if c.works), key=lambda c: -c.used_at)
+        """The operator's chat on each platform that works and may approve, the one last used first."""
+        working = sorted((c for c in self.platforms() if c.works and c.approves), key=lambda c: -c.used_at)
         return [Route(channel.name, channel.chat) for channel in working if channel.chat]
 
     def operator(self, channel: str) -> str | None:
@@ -84,16 +84,24 @@ class Roster:
         user, paired_at = row or (None, 0)
         return Ack(operator=user, paired_at=min(paired_at, time.time()), cursors=dict(cursors))
 
-    def note_message(self, route: Route, cursors: Mapping[str, str]) -> None:
+    def note_message(self, route: Route, private: Route) -> None:
         channel = self.channels[route.channel]
-        channel.chat, channel.used_at = route.chat, time.time()
+        channel.chat, channel.used_at = private.chat, time.time()
         change = "UPDATE operators SET chat = ?, used_at = ? WHERE channel = ?"
         self._db.change(change, channel.chat, channel.used_at, channel.name)
         self._store.outbox.unblock(route)
-        for cursor in cursors.items():
-            self._db.change(
-                "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", route.channel, *cursor
-            )
+
+    def move_cursors(self, channel: str, cursors: Mapping[str, str]) -> None:
+        for name, value in cursors.items():
+            self._db.change("DELETE FROM cursors WHERE channel = ? AND name = ?", channel, name)
+            if value:
+                self._db.change("INSERT INTO cursors VALUES (?, ?, ?)", channel, name, value)
+
+    def for_cards(self, private: Route) -> Route:
+        """That chat if its channel may approve, or else one that may."""
+        if private.channel not in self.channels or self.channels[private.channel].approves:
+            return private
+        return next(iter(self.reachable()), Route(TERMINAL, "main"))
 
     def note_health(self, name: str, problem: str) -> None:
         channel = self.channels[name]

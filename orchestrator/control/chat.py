@@ -19,6 +19,12 @@ from wire.outbound import Purpose
 
 # A path such as /etc/hosts is not a command.
 _COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:@\w+)?(?:\s+(.*))?", re.DOTALL)
+_OPEN = {"new", "stop", "help"}
+"""What any channel may do."""
+_ANSWERS = {"pending", "deny", "approve", "always"}
+_PUBLIC = {*_OPEN, "plan", "safe", "build", "retry", "branch"}
+"""Whose replies may be seen in a group."""
+_FORBIDDEN = "The settings do not let this channel do that."
 Handler = Callable[[str, Caller], Report | None]
 
 
@@ -47,25 +53,42 @@ class ChatControl:
         if not (found := _COMMAND.fullmatch(text)):
             return None
         name, argument = found[1].lower(), found[2] or ""
-        if argument and not difflib.get_close_matches(name, [*self._commands, *self.aliases]):
+        if argument and not difflib.get_close_matches(name, [*self._commands, *self.aliases], cutoff=0.75):
             return None  # Such as "/tmp is full".
         return partial(self._run, name, argument)
+
+    def press(self, action: str, target: int, caller: Caller) -> str:
+        allowed = self._allows(caller.route.channel, action)
+        return self.buttons[action](target, caller) if allowed else _FORBIDDEN
+
+    def menu(self, channel: str) -> dict[str, str]:
+        commands = self._commands.items()
+        return {name: summary for name, (_, summary) in commands if self._allows(channel, name)}
+
+    def reply(self, caller: Caller, report: Report, *, public: bool = False) -> None:
+        purpose: Purpose = "answer" if report.ok else "failure"
+        route = caller.route if public else caller.private
+        self._store.outbox.post(route, caller.scope, purpose, report.blocks)
+
+    def _allows(self, name: str, action: str) -> bool:
+        channel = self._channels[name]
+        return action in _OPEN or (channel.approves if action in _ANSWERS else channel.administers)
 
     def _run(self, name: str, argument: str, caller: Caller) -> None:
         name = self.aliases.get(name, name)
         if name not in self._commands:
-            self._reply(caller, Report.saying(f"There is no /{name}. Try /help.", ok=False))
-        elif report := self._commands[name][0](argument, caller):
-            self._reply(caller, report)
-
-    def _reply(self, caller: Caller, report: Report) -> None:
-        purpose: Purpose = "answer" if report.ok else "failure"
-        self._store.outbox.post(caller.route, caller.scope, purpose, report.blocks)
+            report = Report.saying(f"There is no /{name}. Try /help.", ok=False)
+            self.reply(caller, report, public=True)
+        elif not self._allows(caller.route.channel, name):
+            self.reply(caller, Report.saying(_FORBIDDEN, ok=False), public=True)
+        elif answer := self._commands[name][0](argument, caller):
+            self.reply(caller, answer, public=name in _PUBLIC)
 
     def _help(self, argument: str, caller: Caller) -> Report:
-        lines = [f"/{name}: {summary}" for name, (_, summary) in self._commands.items()]
+        lines = [f"/{name}: {summary}" for name, summary in self.menu(caller.route.channel).items()]
+        lines += ["!command: run it in the sandbox"] * self._allows(caller.route.channel, "!")
         opening = "Write what you need. Anything risky waits for your tap."
-        return Report.saying("\n".join([opening, *lines, "!command: run it in the sandbox"]))
+        return Report.saying("\n".join([opening, *lines]))
 
     def _new(self, argument: str, caller: Caller) -> Report:
         number = self._turns.new_conversation(caller.route)
@@ -82,7 +105,7 @@ class ChatControl:
         return Report.saying("Stopped." if stopped else "Nothing is running or waiting here.")
 
     def _resend(self, argument: str, caller: Caller) -> Report:
-        count = self._store.outbox.redirect(caller.route, self._channels)
+        count = self._store.outbox.redirect(caller.private, self._channels)
         return Report.saying(f"Messages sent again: {count}." if count else "None is held back.")
 
     def _trace(self, argument: str, caller: Caller) -> Report:
@@ -94,5 +117,5 @@ class ChatControl:
         return trace(self._store, turn)
 
     def _details(self, turn: int, caller: Caller) -> str:
-        self._reply(caller, trace(self._store, turn))
+        self.reply(caller, trace(self._store, turn))
         return ""

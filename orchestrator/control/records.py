@@ -83,9 +83,7 @@ class Records:
     def _get_artifact(self, request: GetArtifact) -> Report:
         if (artifact := self.store.artifacts.get(request.id)) is None:
             raise Problem(f"There is no artifact {request.id}. `sayso artifacts list` has them.")
-        piece, start = divmod(request.offset, PIECE)
-        data = self.store.blobs.get(" ".join(artifact.content.split()[piece : piece + 1]))
-        encoded = base64.b64encode(data[start : start + PIECE // 2]).decode()
+        encoded = self.store.artifacts.chunk(artifact, request.offset)
         return Report(blocks=[], data={"bytes": encoded, "size": artifact.size})
 
 

@@ -15,7 +15,7 @@ from orchestrator.gate.roles import Mode, Roles
 from orchestrator.store.store import Store
 from orchestrator.tools.undo import last_changed
 from orchestrator.turns.ending import UNDO
-from orchestrator.turns.loop import UNDOING
+from orchestrator.turns.chores import UNDOING
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from wire.control import Report
@@ -56,7 +56,7 @@ class Reins:
         self._approvals.expire()
         waiting = self._approvals.pending()
         for approval in waiting:
-            self._approvals.show(approval.id, caller.route, more=approval is not waiting[-1])
+            self._approvals.show(approval.id, caller.private, more=approval is not waiting[-1])
         return None if waiting else Report.saying("Nothing is waiting for you.")
 
     def _deny(self, reason: str, caller: Caller) -> Report | None:
@@ -95,9 +95,7 @@ class Reins:
         return None
 
     def _start_undo(self, turn: int, caller: Caller) -> str:
-        scope = replace(caller.scope, turn=self._turns.next_id())
-        cause = self._store.log.append(UNDOING, scope, target=turn)
-        self._scheduler.enqueue(scope, cause, caller.route)
+        self._scheduler.begin(UNDOING, caller.scope, caller.route, target=turn)
         return ""
 
     def _role(self, name: str, caller: Caller) -> Report:
@@ -119,9 +117,6 @@ class Reins:
         log.append("mode.chosen", caller.scope, mode=mode)
         if not argument:
             return Report.saying(f"This is /{mode} mode: I {_MODES[mode]}.")
-        scope = replace(caller.scope, turn=self._turns.next_id())
-        cause = log.append(
-            "message.received", scope, argument, **log.record(scope.cause or 0).facts
-        )
-        self._scheduler.enqueue(scope, cause, caller.route)
+        facts = log.record(caller.scope.cause or 0).facts
+        self._scheduler.begin("message.received", caller.scope, caller.route, argument, **facts)
         return None

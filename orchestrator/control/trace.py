@@ -11,7 +11,7 @@ from wire.control import Report
 from wire.outbound import code, plain
 
 _EXCERPT = 300
-_UNSHOWN = {"origin", "deadline", "sent_at", "typed", "attachment"}
+_UNSHOWN = {"origin", "deadline", "sent_at", "typed", "commands", "parts", "more", "edited", "changes"}
 
 
 def trace(store: Store, turn: int | None) -> Report:
@@ -24,6 +24,7 @@ def trace(store: Store, turn: int | None) -> Report:
     lines = [_line(record, records[0], _text(store, record)) for record in records]
     began = datetime.fromtimestamp(records[0].at).astimezone()
     heading = f"Turn {turn}, role {records[0].scope.role}, {began:%Y-%m-%d %H:%M:%S %Z}"
+    heading += ", erased" * bool(store.db.value("SELECT erased FROM turns WHERE id = ?", turn))
     return Report(blocks=[plain(heading), code("\n".join(lines))])
 
 
@@ -38,7 +39,7 @@ def _line(record: Record, first: Record, text: str) -> str:
 
 def _text(store: Store, record: Record) -> str:
     content = store.log.content(record.id)
-    match record.kind:
+    match record.kind if content else "":
         case "message.received" | "call.judged" | "model.failed" | "approval.decided":
             return content
         case "task.delegated" | "grant.given":

@@ -14,6 +14,7 @@ from orchestrator.gate.effects import (
     McpCall,
     Proposal,
     Read,
+    Recall,
     Request,
     Run,
     Search,
@@ -67,7 +68,7 @@ def line(words: object) -> str:
 def _describe(effect: Effect, proposal: Proposal, redact: Redact) -> list[Block]:
     match effect:
         case Read(path):
-            return [plain("Read, and show to the model:"), code(line(path))]
+            return [plain("Send to the chat:" if proposal.tool == "chat.send" else "Read, and show to the model:"), code(line(path))]
         case Write(path):
             before = proposal.overwritten.get(path)
             heading = plain("Create:" if before is None else "Change:")
@@ -88,6 +89,8 @@ def _describe(effect: Effect, proposal: Proposal, redact: Redact) -> list[Block]
         case McpCall():
             claim = "Its server calls it read-only. " * effect.read_only
             return [plain(f"{claim}Call it with:"), code(visible(effect.arguments))]
+        case Recall(conversation):
+            return [plain(f"Read conversation {conversation}, and show it to the model.")]
         case Delegate(role, task):
             return [plain(f"Hand to the role {role}:"), code(visible(task))]
 
@@ -100,7 +103,7 @@ def _command(run: Run) -> list[Block]:
     if run.secrets:
         blocks.append(plain(f"It is given the secrets: {', '.join(run.secrets)}."))
     if run.paths:
-        blocks += [plain("It can read and change:"), code("\n".join(map(line, run.paths)))]
+        blocks += [plain("It can read:" if run.read_only else "It can read and change:"), code("\n".join(map(line, run.paths)))]
     return blocks
 
 

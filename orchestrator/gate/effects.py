@@ -116,14 +116,22 @@ class McpCall:
 
 
 @dataclass(frozen=True)
+class Recall:
+    """Reading another conversation."""
+
+    conversation: int
+
+
+@dataclass(frozen=True)
 class Delegate:
     role: str
     task: str
 
 
-Effect = Read | Write | Delete | Run | Request | Search | Lookup | HostAction | McpCall | Delegate
+Effect = Read | Write | Delete | Run | Request | Search | Lookup | HostAction | McpCall | Recall | Delegate
 _KINDS: dict[type, set[Kind]] = {
     Read: {"read"},
+    Recall: {"read"},
     Write: {"write"},
     Delete: {"write"},
     Run: {"run", "read"},
@@ -150,13 +158,20 @@ def only_reads(effect: Effect) -> bool:
         return effect.read_only
     if isinstance(effect, Request):
         return effect.method == "GET"
-    return isinstance(effect, Read | Search | Lookup | Delegate)  # A sub-agent's calls are judged.
+    return isinstance(effect, Read | Recall | Search | Lookup | Delegate)
+
+
+def is_private(effect: Effect) -> bool:
+    """Whether it touches the operator's own files, accounts or network."""
+    if isinstance(effect, Request):
+        return effect.private or bool(effect.secrets)
+    return not isinstance(effect, Search | Lookup | Delegate)
 
 
 def lasts(effect: Effect) -> bool:
     """Whether it may leave something that undo cannot take back."""
     if isinstance(effect, Run):
-        return not effect.plain
+        return not (effect.plain or effect.read_only)
     return not (only_reads(effect) or isinstance(effect, Write | Delete))
 
 

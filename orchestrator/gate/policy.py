@@ -15,7 +15,9 @@ from orchestrator.gate.effects import (
     Lookup,
     McpCall,
     Read,
+    Recall,
     Request,
+    is_private,
     Run,
     Search,
     Write,
@@ -25,7 +27,7 @@ from orchestrator.gate.effects import (
 from orchestrator.gate.grants import Grant, Leave
 from orchestrator.gate.links import Provenance
 from orchestrator.gate.places import Protection, is_own, under
-from orchestrator.gate.roles import Mode, Role, matches
+from orchestrator.gate.roles import DEFAULT, Mode, Role, matches
 
 BROWSING = Leave("browsing")
 
@@ -50,6 +52,10 @@ class Circumstances:
     """Why a command's changes could not be undone."""
     may_have_run: bool = False
     """The same call was started before, and its outcome is unknown."""
+    retrying: bool = False
+    """The turn is a retry of one that changed something."""
+    shared: bool = False
+    """Others can read the chat."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,10 @@ def _weigh(tool: str, effect: Effect, role: Role, now: Circumstances) -> Verdict
         verdict = _strictest(
             [Verdict("ask", f"Your settings ask before {tool}.", firm=firm), verdict]
         )
+    if now.shared and is_private(effect):
+        verdict = _strictest([verdict, _firmly("Others can read the chat that it is for.")])
+    if now.retrying and not only_reads(effect):
+        verdict = _strictest([verdict, _firmly("This is a retry, so it may be done already.")])
     if verdict == _ALLOWED and now.mode == "safe" and not only_reads(effect):
         verdict = Verdict("ask", "This conversation is in /safe mode.")
     if verdict.ruling == "ask" and not verdict.firm:
@@ -135,6 +145,8 @@ def _by_default(effect: Effect, role: Role, now: Circumstances) -> Verdict:
             return _BY_SETTINGS if free else _ask("It runs outside the sandbox.")
         case McpCall(free=free):
             return _BY_SETTINGS if free else _ask("It is not marked free.")
+        case Recall():
+            return _ALLOWED if role.name == DEFAULT else _firmly("It may be another role's.")
         case Search() | Delegate():
             return _ALLOWED
 
@@ -161,7 +173,7 @@ def _command(run: Run, role: Role, now: Circumstances) -> Verdict:
         return Verdict("refuse", now.no_sandbox)
     if role.shell_root is None:
         return Verdict("refuse", f"The role {role.name} has no part of the workspace to run in.")
-    verdicts = [_path(path, role, now, writing=role.writes) for path in run.paths]
+    verdicts = [_path(path, role, now, writing=role.writes and not run.read_only) for path in run.paths]
     if run.paths and _strictest(verdicts).ruling == "allow":
         verdicts.append(_ask("It names paths to open."))
     verdicts += [_firmly("It uses the network.")] * run.network

@@ -82,7 +82,8 @@ class Roles:
         return [role for role in self.all.values() if name in role.lineage[:-1]]
 
     def cap(self, channel: str, chat: str) -> str:
-        return self.caps.get(f"{channel}:{chat}") or self.caps.get(channel, DEFAULT)
+        group = chat.partition("/")[0]  # Its topics and threads go with it.
+        return self.caps.get(f"{channel}:{group}") or self.caps.get(channel, DEFAULT)
 
     def in_chat(self, wanted: str, channel: str, chat: str) -> str:
         """A role that has left the settings stays as it is, and can do nothing."""

@@ -58,6 +58,7 @@ class Anthropic(Dialect):
                 self._blocks[event["index"]] = event["content_block"]
             case "content_block_delta":
                 block = self._blocks[event["index"]]
+                self.words.append(event["delta"].get("text", ""))
                 for name in ("text", "partial_json", "thinking", "signature"):
                     if name in event["delta"]:
                         block[name] = block.get(name, "") + event["delta"][name]
@@ -91,7 +92,9 @@ class Anthropic(Dialect):
 
 def _blocks(entry: Entry) -> tuple[str, list[Json]]:
     if isinstance(entry, Said):
-        return "user", [{"type": "text", "text": entry.text}]
+        jpeg = {"type": "base64", "media_type": "image/jpeg"}
+        images: list[Json] = [{"type": "image", "source": jpeg | {"data": i.data}} for i in entry.images]
+        return "user", [*images, {"type": "text", "text": entry.text}]
     if isinstance(entry, Result):
         result = {"type": "tool_result", "tool_use_id": entry.call_id, "content": entry.text}
         return "user", [result | present(is_error=entry.failed)]

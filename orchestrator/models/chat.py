@@ -54,6 +54,7 @@ class Chat(Dialect):
             delta = choice.get("delta") or choice.get("message") or {}
             for name in ("content", "refusal", "reasoning_content"):
                 self._text[name].append(delta.get(name) or "")
+            self.words = self._text["content"]
             for detail in delta.get("reasoning_details") or ():
                 self._add_detail(detail)
             for fragment in delta.get("tool_calls") or ():
@@ -103,7 +104,9 @@ class Chat(Dialect):
 
 def _message(entry: Entry) -> Json:
     if isinstance(entry, Said):
-        return {"role": "user", "content": entry.text}
+        images = [{"type": "image_url", "image_url": {"url": image.url}} for image in entry.images]
+        parts = [*images, {"type": "text", "text": entry.text}]
+        return {"role": "user", "content": parts if images else entry.text}
     if isinstance(entry, Result):
         return {"role": "tool", "tool_call_id": entry.call_id, "content": entry.text}
     calls = [

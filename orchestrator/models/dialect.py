@@ -15,6 +15,7 @@ class Dialect:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.completion = Completion()
+        self.words: list[str] = []
 
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
@@ -27,6 +28,10 @@ class Dialect:
 
     def read(self, event: Json) -> None:
         raise NotImplementedError
+
+    def draft(self) -> str:
+        """The answer's text so far."""
+        return "".join(self.words)
 
     def finish(self) -> Completion:
         return self.completion

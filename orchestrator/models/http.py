@@ -47,6 +47,7 @@ class HttpModel:
         dialect = DIALECTS[self._endpoint.api](self._endpoint)
         server = f"The model server at {self._endpoint.url}"
         try:
+            prompt.watch(dialect.draft)
             await dialect.enquire(self._ask_once)
             async with self._post(
                 dialect.path, dialect.request(prompt), dialect.headers()

@@ -1,7 +1,7 @@
 """A conversation, in a form that belongs to no provider."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Protocol
 
@@ -57,11 +57,29 @@ def _depth(value: object) -> int:
 Part = Annotated[Text | Reasoning | Call, Field(discriminator="kind")]
 
 
+class Image(BaseModel, frozen=True):
+    """A JPEG. History holds the artifact's number, and a request its `data` too, in base64."""
+
+    artifact: int
+    data: str = ""
+
+    @property
+    def url(self) -> str:
+        return f"data:image/jpeg;base64,{self.data}"
+
+
 class Said(BaseModel, frozen=True):
     """What the operator wrote, or a note from Sayso in their place in the dialogue."""
 
     kind: Literal["said"] = "said"
     text: str
+    typed: int = 0
+    """How much of the text, from its start, is the operator's own words."""
+    images: list[Image] = []
+
+    def without_images(self) -> "Said":
+        lost = "\n[Sayso: You cannot see the images here.]" * bool(self.images)
+        return Said(text=self.text + lost, typed=self.typed)
 
 
 class Advice(BaseModel, frozen=True):
@@ -107,6 +125,8 @@ class Prompt:
     charter: str
     tools: Sequence[ToolSpec]
     entries: Sequence[Entry]
+    watch: Callable[[Callable[[], str]], object] = lambda draft: None
+    """Is given a way to read the answer's text so far."""
 
 
 @dataclass

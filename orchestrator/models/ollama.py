@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable
 
 from orchestrator.models.dialect import Dialect, function, present
+from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.messages import (
     Call,
     Completion,
@@ -23,15 +24,17 @@ class Ollama(Dialect):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self._text: list[str] = []
         self._thinking: list[str] = []
-        self._calls_tools = True
+        self._calls_tools = self._sees = True
 
     async def enquire(self, post: Callable[[str, Json], Awaitable[Json]]) -> None:
         shown = await post("/api/show", {"model": self.endpoint.model})
         self._calls_tools = "tools" in shown.get("capabilities", ["tools"])
+        self._sees = "vision" in shown.get("capabilities", ["vision"])
 
     def request(self, prompt: Prompt) -> Json:
+        if not self._sees and any(isinstance(e, Said) and e.images for e in prompt.entries):
+            raise ModelError(Fault.REJECTED, "This model cannot see images.")
         settings, tools = self.endpoint.settings, prompt.tools if self._calls_tools else ()
         return {"truncate": False} | present(
             model=self.endpoint.model,
@@ -48,7 +51,7 @@ class Ollama(Dialect):
 
     def read(self, event: Json) -> None:
         completion, message = self.completion, event.get("message") or {}
-        self._text.append(message.get("content") or "")
+        self.words.append(message.get("content") or "")
         self._thinking.append(message.get("thinking") or "")
         for call in message.get("tool_calls") or ():
             name, arguments = call["function"]["name"], call["function"].get("arguments") or {}
@@ -60,7 +63,7 @@ class Ollama(Dialect):
             completion.tokens_out = event.get("eval_count")
 
     def finish(self) -> Completion:
-        self.completion.parts.insert(0, Text(text="".join(self._text)))
+        self.completion.parts.insert(0, Text(text="".join(self.words)))
         if thinking := "".join(self._thinking):
             self.completion.parts.insert(0, Reasoning(native={"thinking": thinking}))
         return self.completion
@@ -68,7 +71,8 @@ class Ollama(Dialect):
 
 def _message(entry: Entry) -> Json:
     if isinstance(entry, Said):
-        return {"role": "user", "content": entry.text}
+        images = [image.data for image in entry.images]
+        return {"role": "user", "content": entry.text, **present(images=images)}
     if isinstance(entry, Result):
         result = {"tool_name": entry.name, "tool_call_id": entry.call_id, "content": entry.text}
         return {"role": "tool", **result}

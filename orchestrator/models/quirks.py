@@ -3,12 +3,14 @@
 import json
 import re
 import secrets
+import string
 
 from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.messages import Advice, Call, Completion, Part, Prompt, Reasoning, Text
 from wire.codec import well_formed
 
 MAX_PARTS, MAX_ANSWER = 200, 1_000_000
+_IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
 _OPENING = re.compile(r"\s*<(think|thinking)>")
 _MARKUP = re.compile(r"\s*<tool_call>(.*?)</tool_call>\s*", re.DOTALL)
 
@@ -37,6 +39,16 @@ def tidy(completion: Completion, prompt: Prompt, author: str) -> Advice:
             part = _mend_call(part, taken, cut_off)
         parts[index] = part.model_copy(update={"native": _storable(part.native)})
     return Advice(parts=parts, author=author)
+
+
+def showable(draft: str) -> str:
+    """What of an unfinished answer can be shown: no reasoning, no call, and no half of a word."""
+    text = well_formed(draft)
+    if opening := _OPENING.match(text):
+        text = text.partition(f"</{opening[1]}>")[2]
+    if (text := text.lstrip()).startswith("<tool_call>"):
+        return ""
+    return text.rstrip(_IN_A_WORD).rstrip()  # It could be the start of a secret, or of a tag.
 
 
 def _read_text(part: Text) -> list[Part]:

@@ -30,7 +30,9 @@ class Responses(Dialect):
 
     def read(self, event: Json) -> None:
         completion = self.completion
-        if event.get("type") == "response.output_item.done":
+        if event.get("type") == "response.output_text.delta":
+            self.words.append(event["delta"])
+        elif event.get("type") == "response.output_item.done":
             completion.parts += _parts(event["item"])
         elif event.get("type") in ("response.completed", "response.incomplete"):
             usage = event["response"].get("usage") or {}
@@ -58,7 +60,9 @@ def _parts(item: Json) -> list[Part]:
 
 def _items(entry: Entry) -> list[Json]:
     if isinstance(entry, Said):
-        return [{"role": "user", "content": entry.text}]
+        images = [{"type": "input_image", "image_url": image.url} for image in entry.images]
+        parts = [*images, {"type": "input_text", "text": entry.text}]
+        return [{"role": "user", "content": parts if images else entry.text}]
     if isinstance(entry, Result):
         return [{"type": "function_call_output", "call_id": entry.call_id, "output": entry.text}]
     return [part.native | _item(part) for part in entry.parts]

@@ -38,7 +38,14 @@ class ModelSettings(Section, frozen=True):
     api: Literal["responses", "chat"] | None = None
     max_output_tokens: int | None = Field(default=None, gt=0)
     context_tokens: int = Field(default=16_384, gt=0)
+    working_tokens: int | None = Field(default=None, ge=500)
     stall_seconds: float = Field(default=180, gt=0)
+
+    @property
+    def budget(self) -> int:
+        """The tokens of history past which it is compacted."""
+        known = self.provider == "ollama" or "context_tokens" in self.model_fields_set
+        return self.working_tokens or min(24_000, self.context_tokens // 2 if known else 24_000)
 
 
 @dataclass(frozen=True)

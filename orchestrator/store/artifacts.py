@@ -1,9 +1,13 @@
-"""Large outputs and generated files, each tied to the call that made it."""
+"""Large outputs, generated files and attachments, each tied to the event that made it."""
 
+import base64
 from dataclasses import dataclass
 
 from orchestrator.store.database import Database
 from wire.codec import well_formed
+from wire.inbound import CHUNK
+from runner.files import PIECE
+from orchestrator.store.blobs import Blobs
 
 MAX_ARTIFACT = 20 << 20
 
@@ -22,8 +26,22 @@ class Artifact:
 
 
 class Artifacts:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, blobs: Blobs) -> None:
         self._db = db
+        self._blobs = blobs
+
+    def keep(self, name: str, data: bytes, turn: int | None, call: int, source: str = "") -> int:
+        return self.add(name, self._blobs.put(data), len(data), turn or 0, call, source)
+
+    def read(self, number: int | None) -> bytes | None:
+        artifact = self.get(number or 0)
+        return self._blobs.get(artifact.content) if artifact else None
+
+    def chunk(self, artifact: Artifact, offset: int) -> str:
+        """As much from there on as crosses the bus at once, in base64."""
+        piece, start = divmod(offset, PIECE)
+        data = self._blobs.get(" ".join(artifact.content.split()[piece : piece + 1]))
+        return base64.b64encode(data[start : start + CHUNK]).decode()
 
     def add(self, name: str, content: str, size: int, turn: int, call: int, source: str) -> int:
         """Store the next version of whatever has that name."""

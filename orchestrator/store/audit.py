@@ -6,7 +6,7 @@ from pathlib import Path
 import orjson
 
 from orchestrator.store.database import Database
-from orchestrator.store.log import BROKEN, COLUMNS, Log
+from orchestrator.store.log import BROKEN, COLUMNS, ERASED, Log
 from wire.problem import Problem
 
 _BATCH = f"""
@@ -22,6 +22,7 @@ def verify(path: Path, key: bytes) -> int:
     with closing(Database(path, key)) as db:
         db.check()
         log, count, previous = Log(db), 0, "0" * 64
+        missing: set[int] = set()
         while rows := db.rows(_BATCH, count or -(2**63)):
             for *row, mac, body in rows:
                 count += 1
@@ -32,9 +33,15 @@ def verify(path: Path, key: bytes) -> int:
                     raise Problem(f"Event {event} was changed.")
                 if kind == BROKEN:
                     raise Problem(orjson.loads(facts)["fault"])
-                if digest != (None if body is None else log.digest(body)):
+                if kind == ERASED:
+                    missing.difference_update(orjson.loads(facts)["events"])
+                if digest and body is None:
+                    missing.add(event)
+                elif digest != (None if body is None else log.digest(body)):
                     raise Problem(f"Event {event} has had its content changed or removed.")
                 previous = mac
+        if missing:
+            raise Problem(f"Event {min(missing)} has had its content changed or removed.")
         if fault := log.head_fault():
             raise Problem(fault)
         return count

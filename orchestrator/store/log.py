@@ -13,7 +13,7 @@ from orchestrator.store.database import Database, Row
 from wire import crash
 
 HEAD = "head"
-BROKEN = "log.broken"
+BROKEN, ERASED = "log.broken", "content.erased"
 REWOUND = "rewound"
 """In `meta`: the log has lost events, so work that looks open may have been done."""
 COLUMNS = "id, at, kind, cause, conversation, turn, role, facts, digest"

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
+from orchestrator.store.artifacts import Artifact
 from orchestrator.store.database import Database
 from orchestrator.store.incidents import Incidents
 from orchestrator.store.log import Log, Scope
 from wire.codec import decode, encode
-from wire.outbound import Block, Button, Delivery, EditMessage, Purpose, SendMessage
+from wire.outbound import Block, Button, Delivery, EditMessage, File, Purpose, SendMessage, plain
 
 MAX_TEXT = 120_000
 """Characters in one queued message. Even at six bytes each, that fits a bus payload."""
@@ -62,6 +63,18 @@ class Outbox:
         for button, action in zip(buttons, actions, strict=True):
             row = button.token, number, action.name, action.target
             self._db.change("INSERT INTO buttons VALUES (?, ?, ?, ?)", *row)
+
+    def post_file(
+        self, route: Route, scope: Scope, artifact: Artifact, name: str, purpose: Purpose = "notice"
+    ) -> None:
+        file = File(id=str(artifact.id), name=name, size=artifact.size)
+        words = [plain(f"{name} is ready: `sayso artifacts get {artifact.id}` prints it.")]
+        order = SendMessage(id=_token(), chat=route.chat, purpose=purpose, blocks=words, file=file)
+        self._update(self._queue(route, scope, order), "artifact = ?", artifact.id)
+
+    def sends(self, channel: str, file: str) -> bool:
+        query = "SELECT 1 FROM outbox WHERE state = 'pending' AND channel = ? AND artifact = ?"
+        return bool(self._db.value(query, channel, file))
 
     def settle(self, action: str, target: int, blocks: Sequence[Block], footer: str) -> None:
         """Queue an edit that shows `footer`, and no buttons, on each copy that lacks it."""
@@ -214,7 +227,7 @@ class Outbox:
         self._db.after_commit(lambda: self.on_queued(route))
         return number
 
-    def _update(self, number: int, change: str, *values: str) -> None:
+    def _update(self, number: int, change: str, *values: object) -> None:
         self._db.change(f"UPDATE outbox SET {change} WHERE id = ?", *values, number)
 
     def _scope(self, number: int) -> Scope:

@@ -26,7 +26,7 @@ class Store:
         self.outbox = Outbox(db, self.log, self.incidents)
         self.secrets = Secrets(db, self.log)
         self.blobs = Blobs(db, self.log)
-        self.artifacts = Artifacts(db)
+        self.artifacts = Artifacts(db, self.blobs)
         # The next event will overwrite the head, so a disagreement has to enter the chain now.
         if fault := self.log.head_fault():
             with db.transaction():

@@ -6,7 +6,7 @@ import secrets
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -28,6 +28,9 @@ _PRELUDE = (
 _OPTIONS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
 
 
+Revision = Annotated[str, Field(pattern=r"^[\w@][\w@./^~{}-]*$", description="A branch or commit.")]
+
+
 class _Git(Tool, frozen=True):
     kind: ClassVar = "run"
 
@@ -36,6 +39,8 @@ class _Git(Tool, frozen=True):
     def _top(self, job: Job) -> Path:
         """Only a real .git counts: git would also take any folder that is laid out like one."""
         start, root = files.resolve(job.bench.workspace, self.repo), job.role.shell_root
+        if self.repeatable and not start.is_relative_to(job.bench.workspace):
+            return start  # Nothing out there is looked at before the gate has passed it.
         for folder in (start, *start.parents):
             if root and folder.is_relative_to(root) and os.path.lexists(store := folder / ".git"):
                 if store.is_symlink() or not store.is_dir():
@@ -53,6 +58,10 @@ class _Git(Tool, frozen=True):
         runs = (f'"$git" --exec-path="$HOME" {line}' for line in lines)
         return " && ".join([_PRELUDE, shlex.join(["cd", str(top)]), *runs])
 
+    def _reading(self, job: Job, *commands: Sequence[str]) -> list[Effect]:
+        outside = () if (top := self._top(job)).is_relative_to(job.bench.workspace) else (top,)
+        return [Run(self._script(job, *commands), paths=outside, read_only=True)]
+
     async def run(self, job: Job, effects: Sequence[Run]) -> str:
         return await job.bench.use(Shell).run(job, effects[0])
 
@@ -65,7 +74,7 @@ class GitStatus(_Git, frozen=True):
 
     async def effects(self, job: Job) -> list[Effect]:
         status = ["status", "--short", "--branch", "--", "."]
-        return [Run(self._script(job, status), read_only=True)]
+        return self._reading(job, status)
 
 
 class GitDiff(_Git, frozen=True):
@@ -74,12 +83,28 @@ class GitDiff(_Git, frozen=True):
     name: ClassVar = "git.diff"
     repeatable: ClassVar = True
 
-    against: str = Field(default="HEAD", pattern=r"^[\w@][\w@./^~{}-]*$", description="A revision.")
+    against: Revision = "HEAD"
     files: list[FilePath] = ["."]
 
     async def effects(self, job: Job) -> list[Effect]:
         diff = ["diff", "--no-ext-diff", "--no-color", self.against, "--", *(self.files or ["."])]
-        return [Run(self._script(job, diff), read_only=True)]
+        return self._reading(job, diff)
+
+
+class GitShow(_Git, frozen=True):
+    """Show a file as it is at a revision, or with no file, list them all."""
+
+    name: ClassVar = "git.show"
+    repeatable: ClassVar = True
+
+    revision: Revision
+    file: FilePath = "."
+
+    async def effects(self, job: Job) -> list[Effect]:
+        if self.file != ".":
+            return self._reading(job, ["show", f"{self.revision}:{self.file}"])
+        log = ["log", "-1", "--oneline", "--no-show-signature", self.revision]
+        return self._reading(job, log, ["ls-tree", "-r", "--name-only", self.revision])
 
 
 class GitCommit(_Git, frozen=True):

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import Field
 
 from orchestrator.store.artifacts import MAX_ARTIFACT
+from orchestrator.store.database import StoreFailed
 from orchestrator.tools import copies
 from orchestrator.tools.copies import NOTHING, State
 from orchestrator.tools.tool import Job, Workbench
@@ -33,6 +34,7 @@ class KeepSettings(Section, frozen=True):
 
     workspace_mb: float = Field(default=500, gt=0)
     undo_days: float = Field(default=7, gt=0)
+    history_days: float | None = Field(default=None, gt=0)
     artifacts_mb: float = Field(default=1000, gt=0)
 
 
@@ -124,10 +126,17 @@ class Journal:
                 found.setdefault(str(path.relative_to(self._bench.workspace)), after)
         return found
 
-    async def sweep(self) -> None:
-        """Let go of old changes and artifacts, and of the copies that only they needed."""
+    async def sweep(self, *, thorough: bool = False) -> None:
+        """Let go of old changes and artifacts, and of the copies that only they needed.
+
+        After an erasure it is `thorough`: no copy of a file that has gone stays, even in the WAL.
+        """
+        if thorough and self._db.value("SELECT 1 FROM tree") and await self.prepare():
+            with self._db.transaction("sweep"):  # It is too large to bring up to date.
+                self._remember(dict.fromkeys(self._load(), (_UNSURE, NOTHING)))
         async with self.lock:
             with self._db.transaction("sweep"):
+                self._db.change("DELETE FROM uploads WHERE at < ?", time.time() - 86_400)
                 oldest = time.time() - self._settings.undo_days * 86_400
                 self._db.change("DELETE FROM changes WHERE at < ?", oldest)
                 kept = self._store.artifacts.trim(int(self._settings.artifacts_mb * 2**20))
@@ -136,6 +145,9 @@ class Journal:
                        UNION SELECT after FROM changes"""
                 )
                 self._store.blobs.keep_only(kept + [State.read(s).content for (s,) in states])
+        if thorough:
+            with contextlib.suppress(StoreFailed):  # A backup is reading.
+                self._db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _settle(
         self, job: Job, path: Path, meant: str, now: Mapping[Path, str], data: bytes | None

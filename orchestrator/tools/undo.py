@@ -39,14 +39,10 @@ def last_changed(db: Database, conversation: int | None) -> int | None:
 class Undo:
     bench: Workbench
 
-    async def ready(self) -> None:
-        """Wait until all that commands have changed so far is on record."""
-        await self.bench.use(Journal).quiet()
-
     async def turn(self, turn: int) -> str:
         """Undo a turn, and say what came of it."""
         journal, db = self.bench.use(Journal), self.bench.store.db
-        await self.ready()
+        await journal.quiet()
         async with journal.lock:
             query = "SELECT path, before, after FROM changes WHERE turn = ? AND before != after"
             changes = {Path(os.fsdecode(p)): (b, a) for p, b, a in sorted(db.rows(query, turn))}

@@ -1,7 +1,7 @@
 """Puts calls before the operator, several on one card where that hides nothing."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +14,8 @@ from orchestrator.tools.tool import ToolFailed
 from orchestrator.turns.calls import StoredCall
 from orchestrator.turns.judging import Judge, Judged
 from orchestrator.turns.table import Turn
-from wire.outbound import Block
+from wire.outbound import Block, plain
+from orchestrator.store.outbox import Route
 from wire.redact import redact
 
 _SHARED_CALLS, _SHARED_LENGTH = 10, 3000
@@ -33,6 +34,8 @@ class Asking:
     tools: ToolRegistry
     judge: Judge
     approvals: Approvals
+    where: Callable[[Route], Route]
+    """Where a card for a turn in that chat goes."""
 
     async def ask(
         self,
@@ -61,7 +64,10 @@ class Asking:
             for item in items:
                 record(self.store, item.judged)
             bindings = {item.judged.job.call: item.proposal.binding for item in items}
-            self.approvals.ask(bindings, card, first.job.scope, turn.route, offers)
+            if (route := self.where(turn.route)) != turn.route:
+                elsewhere = [plain(f"I have asked you in private, on {route.channel.capitalize()}.")]
+                self.store.outbox.post(turn.route, turn.scope, "notice", elsewhere)
+            self.approvals.ask(bindings, card, first.job.scope, route, offers)
             self.judge.turns.set_state(turn.id, "waiting")
         return True
 

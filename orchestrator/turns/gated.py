@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from orchestrator.gate.approvals import Approval, Approvals
-from orchestrator.gate.effects import lasts
+from orchestrator.gate.effects import lasts, only_reads
 from orchestrator.gate.policy import Verdict
 from orchestrator.store.store import Store
 from orchestrator.tools.artifacts import excerpt
@@ -14,6 +14,7 @@ from orchestrator.tools.tool import Job, Onward, Suspended, ToolFailed
 from orchestrator.turns.asking import Asking, record
 from orchestrator.turns.calls import CallTable, Outcome, StoredCall
 from orchestrator.turns.judging import Judge, Judged
+from orchestrator.turns.live import Stage
 from orchestrator.turns.table import Turn
 from wire import crash
 from wire.codec import well_formed
@@ -42,6 +43,7 @@ class GatedRunner(ToolRunner):
     tools: ToolRegistry
     judge: Judge
     asking: Asking
+    stage: Stage
 
     async def settle(self, turn: Turn) -> bool:
         try:
@@ -91,9 +93,10 @@ class GatedRunner(ToolRunner):
         tool, job, basis = judged.tool, judged.job, judged.verdict.basis or None
         with self.store.db.transaction():
             record(self.store, judged)
-            self.calls.start(
-                stored, tool=tool.title, lasting=any(map(lasts, judged.effects)) or None
-            )
+            changes = not all(map(only_reads, judged.effects)) or None
+            lasting = any(map(lasts, judged.effects)) or None
+            self.calls.start(stored, tool=tool.title, changes=changes, lasting=lasting)
+        self.stage.show(job.scope.turn, activity=tool.title)
         outcome: Outcome = "failed"
         try:
             with crash.around("effect"):

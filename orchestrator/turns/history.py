@@ -3,35 +3,48 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from orchestrator.models.messages import Advice, Entry, Said
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 
 Origin = Literal["operator", "passed on", "model", "tool", "sayso"]
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 
 @dataclass(frozen=True)
 class Recalled:
-    """The entries for one request, oldest first, and the event of each."""
+    """The entries for one request, oldest first, and the event of each. A summary has 0."""
 
     entries: list[Entry]
     events: list[int]
 
-    def without_oldest(self) -> "Recalled | None":
-        # Only a message can open the window: anything else could part a call from its result.
-        starts = [index for index, entry in enumerate(self.entries) if isinstance(entry, Said)]
-        if len(starts) < 2:
-            return None
-        cut = starts[len(starts) // 2]
-        rest = Recalled(self.entries[cut:], self.events[cut:])
-        return rest.without_reasoning() or rest  # It is bound to all that came before it.
+    @property
+    def has_images(self) -> bool:
+        return any(isinstance(entry, Said) and entry.images for entry in self.entries)
+
+    def without_images(self) -> "Recalled | None":
+        bare = [e.without_images() if isinstance(e, Said) else e for e in self.entries]
+        return Recalled(bare, self.events) if self.has_images else None
 
     def without_reasoning(self) -> "Recalled | None":
         bare = [e.portable() if isinstance(e, Advice) else e for e in self.entries]
         return Recalled(bare, self.events) if bare != self.entries else None
+
+
+class Summary(BaseModel, frozen=True):
+    """Stands for all that is older than the window."""
+
+    text: str = ""
+    kept: list[str] = []
+    """What the operator wrote there, word for word, as far as there is room."""
+
+    @property
+    def said(self) -> Said:
+        parts = [note("This is a summary of the conversation before this point."), self.text]
+        parts += [note("The operator wrote these there, and they still hold."), *self.kept] * bool(self.kept)
+        return Said(text="\n\n".join(parts))
 
 
 class MemoryStore(Protocol):
@@ -59,10 +72,10 @@ class MemoryStore(Protocol):
         """What the model called `reader` is given."""
 
     def narrow(self, scope: Scope, kept: Recalled) -> None:
-        """From now on, recall nothing older than `kept`, and none of the reasoning so far."""
+        """From now on, recall none of the reasoning so far, and no images if `kept` has none."""
 
     def leave_out(self, scope: Scope) -> None:
-        """Recall nothing of this turn so far, since no model can be given it."""
+        """Recall nothing of this turn so far."""
 
 
 class History(MemoryStore):
@@ -82,7 +95,7 @@ class History(MemoryStore):
     ) -> int:
         event = self._log.append(kind, scope, entry.model_dump_json(), origin=origin, **facts)
         self._db.change(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, 0)", scope.conversation, event, origin, source
+            "INSERT INTO entries VALUES (?, ?, ?, ?, 0, NULL)", scope.conversation, event, origin, source
         )
         return event
 
@@ -93,24 +106,33 @@ class History(MemoryStore):
         return self._db.value(query, conversation) or ""
 
     def recall(self, conversation: int, reader: str) -> Recalled:
+        query = "SELECT window_from, reasoning_from, images_from, summary FROM conversations"
+        start, reasoning, images, summary = self._db.rows(f"{query} WHERE id = ?", conversation)[0]
         rows = self._db.rows(
-            """SELECT event, body, event <= reasoning_from FROM conversations
-               JOIN entries ON conversation = id AND event >= window_from AND NOT left_out
-               JOIN contents USING (event) WHERE id = ? ORDER BY entries.event""",
-            conversation,
+            """SELECT event, body, artifact FROM entries JOIN contents USING (event)
+               WHERE conversation = ? AND event >= ? AND NOT left_out ORDER BY event""",
+            *(conversation, start),
         )
-        entries = []
-        for _, body, stale in rows:
-            entry = _ENTRY.validate_json(body)
-            if isinstance(entry, Advice) and (stale or entry.author != reader):
+        recalled = Recalled([], [])
+        if summary:
+            recalled = Recalled([Summary.model_validate_json(self._log.content(summary)).said], [0])
+        for event, body, artifact in rows:
+            entry = ENTRY.validate_json(body)
+            if isinstance(entry, Advice) and (event <= reasoning or entry.author != reader):
                 entry = entry.portable()
-            entries.append(entry)
-        return Recalled(entries, [event for event, *_ in rows])
+            elif isinstance(entry, Said) and event <= images:
+                entry = entry.without_images()
+            if artifact:
+                gone = note(f"This result is now in artifact {artifact}. artifact_read has it.")
+                entry = entry.model_copy(update={"text": gone})
+            recalled.entries.append(entry)
+            recalled.events.append(event)
+        return recalled
 
     def narrow(self, scope: Scope, kept: Recalled) -> None:
-        event = self._log.append("history.narrowed", scope, window_from=kept.events[0])
-        change = "UPDATE conversations SET window_from = ?, reasoning_from = ? WHERE id = ?"
-        self._db.change(change, kept.events[0], event, scope.conversation)
+        event = self._log.append("history.narrowed", scope, images=kept.has_images)
+        change = "SET reasoning_from = ?1, images_from = iif(?2, images_from, ?1) WHERE id = ?3"
+        self._db.change(f"UPDATE conversations {change}", event, kept.has_images, scope.conversation)
 
     def leave_out(self, scope: Scope) -> None:
         self._db.change(
@@ -118,8 +140,6 @@ class History(MemoryStore):
                WHERE conversation = ? AND event IN (SELECT id FROM events WHERE turn = ?)""",
             *(scope.conversation, scope.turn),
         )
-        gap = note("A message or a result that was too large for you is left out here.")
-        self.remember("history.left_out", scope, Said(text=gap), "sayso")
 
 
 def note(text: str) -> str:

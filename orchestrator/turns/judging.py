@@ -66,11 +66,24 @@ class Judge:
         _, mode = self.turns.manner(job.conversation)
         return bar(None if tool.implied else tool.title, job.role, mode)
 
+    def _redoes(self, turn: Turn) -> bool:
+        """Whether an earlier try at this turn changed something."""
+        store = self.bench.store
+        query = "SELECT id FROM turns WHERE conversation = ? AND repeats = ? AND id < ?"
+        tries = store.db.rows(query, turn.conversation, turn.repeats, turn.id) if turn.repeats else []
+        tries += [(turn.repeats,)] * bool(turn.repeats)
+        return any(r.facts.get("changes") for (root,) in tries for r in store.log.of_family(root))
+
     async def _circumstances(
         self, job: Job, effects: Sequence[Effect], stored: StoredCall
     ) -> Circumstances:
         bench = self.bench
-        now = Circumstances(bench.own(), bench.protection, untrusted=job.untrusted)
+        root = self.turns.get(job.root)
+        assert root
+        shared, retrying = self.turns.private(root.route) != root.route, self._redoes(root)
+        now = Circumstances(
+            bench.own(), bench.protection, untrusted=job.untrusted, shared=shared, retrying=retrying
+        )
         for effect in effects:
             if isinstance(effect, Run):
                 now = replace(now, no_sandbox=await bench.sandbox.problem())

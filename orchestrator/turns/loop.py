@@ -1,35 +1,29 @@
 """The loop: settle the calls, ask the model, repeat. Each step starts from what is stored."""
 
-import json
-import re
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
 from functools import partial
 from typing import Protocol
 
 from orchestrator.gate.cards import MARK
-from orchestrator.gate.links import Links
-from orchestrator.gate.roles import Roles
+from orchestrator.gate.roles import Role, Roles
 from orchestrator.models.errors import Fault, ModelError
-from orchestrator.models.messages import Advice, Call, Completion, Said
+from orchestrator.models.messages import Advice, Completion, Said
 from orchestrator.store.log import Record
 from orchestrator.store.store import Store
-from orchestrator.tools.undo import Undo
+from orchestrator.tools.journal import Journal
 from orchestrator.turns.adviser import Adviser, cost
 from orchestrator.turns.bounds import TurnLimits, exhausted
 from orchestrator.turns.calls import CallTable
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.gated import ToolRunner
-from orchestrator.turns.history import MemoryStore, Origin, note
+from orchestrator.turns.hearing import Hearing
+from orchestrator.turns.history import MemoryStore, note
 from orchestrator.turns.table import Turn, TurnTable
-from wire.outbound import Block, code, plain
+from orchestrator.turns.typed import shown
+from wire.outbound import Block, plain
 
-UNDOING = "undo.requested"
-"""The cause of a turn that undoes another."""
-_MODES = {
-    "plan": "; /plan mode: no tool will run, so answer with a plan",
-    "safe": "; /safe mode: whatever changes something asks",
-}
+_TOO_LARGE = "A message or a result that was too large for you is left out here."
 
 
 class AgentLoop(Protocol):
@@ -45,99 +39,57 @@ class Loop(AgentLoop):
     turns: TurnTable
     calls: CallTable
     history: MemoryStore
+    hearing: Hearing
     adviser: Adviser
     runner: ToolRunner
     ending: Ending
+    journal: Journal
     limits: TurnLimits
-    timezone: tzinfo | None
     roles: Roles
-    undo: Undo
+    chores: Mapping[str, Callable[[Turn, Record], Awaitable[None]]]
+    """Turns that no message began, by the kind of their cause."""
 
     async def advance(self, turn: Turn) -> None:
         cause = self.store.log.record(turn.cause)
-        if cause.kind == UNDOING:
-            return await self._undo(turn, cause.facts["target"])
-        if (role := self.roles.all.get(turn.role)) is None:
-            return self.ending.fail(turn, f"The role {turn.role} has left the settings. See /role.")
-        command = self._take_up(turn, cause)
-        turn = replace(turn, state="running")
-        while await self.runner.settle(turn):
-            if command:
-                await self.undo.ready()
-                return self._show_output(turn)
-            if reason := exhausted(turn.id, self.store.log.of_family(turn.root), self.limits):
-                await self.undo.ready()
-                return self.ending.fail(turn, reason)
+        if chore := self.chores.get(cause.kind):
+            await chore(turn, cause)
+        elif (role := self.roles.all.get(turn.role)) is None:
+            self.ending.fail(turn, f"The role {turn.role} has left the settings. See /role.")
+        elif await self.hearing.take_up(turn, role):
+            turn = replace(turn, state="running")
+            while await self.runner.settle(turn) and await self._step(turn, role, cause):
+                pass
+
+    async def _step(self, turn: Turn, role: Role, cause: Record) -> bool:
+        """Decide what follows the calls so far, and say whether the turn goes on."""
+        records, goes_on = self.store.log.of_family(turn.root), False
+        if any(record.kind == "command.typed" for record in records):
+            write = partial(self._show_output, turn, cause, records)
+        elif reason := exhausted(turn.id, records, self.limits):
+            write = partial(self.ending.fail, turn, reason)
+        else:
+            await self.hearing.steer(turn, role)
             try:
                 advice, completion = await self.adviser.ask(turn, role)
+                write, goes_on = partial(self._follow, turn, advice, completion), bool(advice.calls)
             except ModelError as error:
-                await self.undo.ready()
-                return self._give_up(turn, error)
-            await self.undo.ready()
-            await self.store.db.insist(partial(self._follow, turn, advice, completion))
-            if not advice.calls:
-                break
-        return None
+                write = partial(self._give_up, turn, error)
+        await self.journal.quiet()  # The receipt rests on what the commands changed.
+        await self.store.db.insist(write)
+        return goes_on
 
     def _give_up(self, turn: Turn, error: ModelError) -> None:
-        with self.store.db.transaction():
-            if error.fault is Fault.OVERFLOW:  # Even with all that came before it dropped.
-                self.history.leave_out(turn.scope)
-            self.ending.fail(turn, str(error))
+        if error.fault is Fault.OVERFLOW:  # Even with all that came before it summarised.
+            self.history.leave_out(turn.scope)
+            self.history.remember("history.left_out", turn.scope, Said(text=note(_TOO_LARGE)), "sayso")
+        self.ending.fail(turn, str(error))
 
-    def _take_up(self, turn: Turn, cause: Record) -> bool:
-        """Put the turn's message in history, if it is new. Say whether it is a `!command`."""
-        text = self.store.log.content(turn.cause)
-        command = cause.facts.get("typed") and re.match(r"!\s*[^\s!?]", text)
-        with self.store.db.transaction("turn.resumed"):
-            self.turns.set_state(turn.id, "running")
-            self.calls.move_on(turn.conversation, turn.id)
-            if turn.state == "queued":
-                self._hear(turn, cause, text)
-                if command:
-                    self._request_command(turn, text[1:].strip())
-        return bool(command)
-
-    def _hear(self, turn: Turn, cause: Record, text: str) -> None:
-        facts, zone = cause.facts, self.timezone
-        sent = datetime.fromtimestamp(facts.get("sent_at", cause.at), zone).astimezone(zone)
-        about, source = f"sent {sent:%a %Y-%m-%d %H:%M %Z}", ""
-        origin: Origin = "operator"
-        if turn.parent:
-            above = self.store.log.record(turn.parent).scope.conversation or 0
-            origin, source = "model", self.history.untrusted(above)
-            about += "; a task from another agent, to which your answer goes"
-        elif not facts["typed"]:
-            origin, source = "passed on", "a forwarded message"
-            about += "; passed on, not written by the operator"
-        else:
-            Links(self.store.db).typed(turn.conversation, text)
-        about += "; it had an attachment, which you cannot see" * facts.get("attachment", False)
-        about += _MODES.get(self.turns.manner(turn.conversation)[1], "")
-        said = Said(text=f"{text}\n\n{note(about)}")
-        self.history.remember("turn.started", turn.scope, said, origin, source)
-
-    async def _undo(self, turn: Turn, target: int) -> None:
-        report = await self.undo.turn(target)
-        with self.store.db.transaction():
-            self.calls.move_on(turn.conversation, turn.id)
-            self.history.remember("turn.started", turn.scope, Said(text="/undo"), "operator")
-            self.ending.sign_off(turn, f"The operator undid an earlier turn's changes. {report}")
-            self.ending.answer(turn, [plain(report)])
-
-    def _request_command(self, turn: Turn, command: str) -> None:
-        arguments = json.dumps({"command": command}, ensure_ascii=False)
-        call = Call(id=f"typed_{turn.id}", name="shell_exec", arguments=arguments)
-        self.history.remember("command.typed", turn.scope, Advice(parts=[call]), "operator")
-        self.calls.add(turn.scope, call)
-
-    def _show_output(self, turn: Turn) -> None:
-        last = [r for r in self.store.log.of_turn(turn.id) if r.kind == "call.finished"][-1]
-        output, outcome = self.calls.result(last.id), last.facts["outcome"]
-        block = code(output.replace(MARK, "")) if outcome in ("ran", "failed") else plain(output)
-        with self.store.db.transaction():
-            self.ending.sign_off(turn, "The operator ran that command, and saw its result.")
-            self.ending.answer(turn, [block], "answer" if outcome == "ran" else "failure")
+    def _show_output(self, turn: Turn, cause: Record, records: list[Record]) -> None:
+        last = [record for record in records if record.kind == "call.finished"][-1]
+        outcome = last.facts["outcome"]
+        block = shown(cause, outcome, self.calls.result(last.id))
+        self.ending.sign_off(turn, "The operator made that call themselves.")
+        self.ending.answer(turn, [block], "answer" if outcome == "ran" else "failure")
 
     def _follow(self, turn: Turn, advice: Advice, completion: Completion) -> None:
         facts = {"model": advice.author, **cost(completion)}

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import logging
+from collections.abc import Collection
+from dataclasses import replace
 
 from orchestrator.store.database import RETRY_SECONDS, StoreFailed
 from orchestrator.store.log import Scope
@@ -52,6 +54,14 @@ class Scheduler:
         self._turns.add(scope, cause, route, root, parent)
         self._wake_after_commit(scope.conversation)
 
+    def begin(
+        self, kind: str, scope: Scope, route: Route, content: str | None = None, /, **facts: object
+    ) -> int:
+        """Log an event, and queue a turn that it causes. Return the turn."""
+        scope = replace(scope, turn=(number := self._turns.next_id()))
+        self.enqueue(scope, self._ending.store.log.append(kind, scope, content, **facts), route)
+        return number
+
     def resume(self, scope: Scope) -> None:
         self._turns.set_state(scope.turn, "ready")
         self._wake_after_commit(scope.conversation)
@@ -65,6 +75,9 @@ class Scheduler:
             if turn.conversation == conversation
             or (turn.route.channel, turn.route.chat) == (route.channel, route.chat)
         }
+        return self.end(roots)
+
+    def end(self, roots: Collection[int]) -> list[Turn]:
         stopped = [turn for turn in self._turns.open() if turn.root in roots]
         for turn in in_closing_order(stopped):
             self._ending.fail(turn, "Stopped.")

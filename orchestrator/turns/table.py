@@ -1,7 +1,7 @@
 """Conversations and their turns, as they are stored."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
 from orchestrator.gate.roles import Mode
@@ -27,6 +27,8 @@ class Turn:
     """The operator's own turn: this one, unless this is a sub-agent's."""
     parent: int | None
     """The call that waits for a sub-agent's turn."""
+    repeats: int | None
+    """The turn that this is a retry of."""
 
     @property
     def scope(self) -> Scope:
@@ -57,9 +59,24 @@ class TurnTable:
         number, old = self.bare_conversation(), self._db.value(query, route.channel, route.chat)
         if old:
             self.set_manner(number, *self.manner(old))
-        row = route.channel, route.chat, number
-        self._db.change("INSERT OR REPLACE INTO chats VALUES (?, ?, ?)", *row)
+        self.point(route, number)
         return number
+
+    def point(self, route: Route, conversation: int) -> None:
+        self._db.change(
+            """INSERT INTO chats VALUES (?, ?, ?, '')
+               ON CONFLICT DO UPDATE SET conversation = excluded.conversation""",
+            *(route.channel, route.chat, conversation),
+        )
+
+    def share(self, route: Route, direct: str) -> None:
+        change = "UPDATE chats SET direct = ? WHERE channel = ? AND chat = ?"
+        self._db.change(change, direct, route.channel, route.chat)
+
+    def private(self, route: Route) -> Route:
+        """The same chat or, if others can read that, the operator's direct one."""
+        query = "SELECT direct FROM chats WHERE channel = ? AND chat = ?"
+        return replace(route, chat=self._db.value(query, route.channel, route.chat) or route.chat)
 
     def bare_conversation(self) -> int:
         """One that no chat points at."""
@@ -89,7 +106,7 @@ class TurnTable:
         parent: int | None = None,
     ) -> None:
         row = scope.turn, scope.conversation, scope.role, cause, *astuple(route)
-        change = "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?, ?)"
+        change = "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?, ?, NULL, 0)"
         self._db.change(change, *row, root or scope.turn, parent)
 
     def latest(self, conversation: int | None = None) -> int | None:
@@ -97,6 +114,22 @@ class TurnTable:
         query = "SELECT max(root) FROM turns" + " WHERE conversation = ?" * len(within)
         latest: int | None = self._db.value(query, *within)
         return latest
+
+    def last_asked(self, conversation: int | None) -> Turn | None:
+        """The latest turn that a message began, and that has not been erased."""
+        latest = self._db.value(
+            """SELECT root FROM turns JOIN events ON events.id = turns.cause
+               WHERE turns.conversation = ? AND kind = 'message.received' AND NOT erased
+               ORDER BY turns.id DESC LIMIT 1""",
+            conversation,
+        )
+        return self.get(latest)
+
+    def absorb(self, turn: Turn, into: Turn) -> None:
+        self._db.change("UPDATE turns SET state = 'ended', root = ? WHERE id = ?", into.id, turn.id)
+
+    def repeat(self, turn: int | None, of: Turn) -> None:
+        self._db.change("UPDATE turns SET repeats = ? WHERE id = ?", of.repeats or of.id, turn)
 
     def get(self, turn: int | None) -> Turn | None:
         return next(iter(self._where("id = ?", turn)), None)
@@ -143,11 +176,9 @@ class TurnTable:
         self._db.change(change, route.client, route.channel, route.chat, turn)
 
     def _open(self, condition: str, *values: int) -> list[Turn]:
-        return self._where(f"state != 'ended' AND {condition}", *values)
+        return self._where(f"state != 'ended' AND {condition}", *values, index="open_turns")
 
-    def _where(self, condition: str, *values: int | None) -> list[Turn]:
-        rows = sorted(self._db.rows(f"SELECT * FROM turns WHERE {condition}", *values))
-        return [
-            Turn(number, conversation, role, cause, Route(*route), state, crashes, root, parent)
-            for number, conversation, role, cause, *route, state, crashes, root, parent in rows
-        ]
+    def _where(self, condition: str, *values: int | None, index: str = "") -> list[Turn]:
+        table = f"turns INDEXED BY {index}" if index else "turns"
+        rows = sorted(self._db.rows(f"SELECT * FROM {table} WHERE {condition}", *values))
+        return [Turn(*(*row[:4], Route(*row[4:7]), *row[7:12])) for row in rows]

@@ -36,27 +36,39 @@ CREATE TABLE cursors (
 -- Every inbound event that has been stored, so that a repeat changes nothing.
 CREATE TABLE inbox (channel TEXT, id TEXT, PRIMARY KEY (channel, id)) STRICT, WITHOUT ROWID;
 
--- The model is given entries from `window_from` on, and reasoning from `reasoning_from` on.
+-- The model is given the `summary` event and the entries from `window_from` on. Of those, only the
+-- ones after `reasoning_from` keep their reasoning, and those after `images_from` their images.
 CREATE TABLE conversations (
     id INTEGER PRIMARY KEY,
     window_from INTEGER NOT NULL DEFAULT 0,
     reasoning_from INTEGER NOT NULL DEFAULT 0,
+    images_from INTEGER NOT NULL DEFAULT 0,
+    summary INTEGER,
+    deleted INTEGER NOT NULL DEFAULT 0,
     role TEXT NOT NULL DEFAULT 'default',
     mode TEXT NOT NULL DEFAULT 'build'  -- build, safe, plan
 ) STRICT;
+-- A chat that others can read names the operator's `direct` one.
 CREATE TABLE chats (
-    channel TEXT, chat TEXT, conversation INTEGER NOT NULL, PRIMARY KEY (channel, chat)
+    channel TEXT,
+    chat TEXT,
+    conversation INTEGER NOT NULL,
+    direct TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (channel, chat)
 ) STRICT, WITHOUT ROWID;
 
 -- History: the events whose content the model reads. `source` names any outside text in one.
+-- A branch shares events with its stem. A result that has shrunk is in an `artifact`.
 CREATE TABLE entries (
     conversation INTEGER,
     event INTEGER,
     origin TEXT NOT NULL,
     source TEXT NOT NULL,
     left_out INTEGER NOT NULL DEFAULT 0,
+    artifact INTEGER,
     PRIMARY KEY (conversation, event)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX entries_of_event ON entries (event);
 CREATE INDEX untrusted_entries ON entries (conversation) WHERE source != '';
 
 -- A sub-agent's turn has the `parent` call that waits for it. `root` is the operator's own turn.
@@ -71,7 +83,9 @@ CREATE TABLE turns (
     state TEXT NOT NULL,  -- queued, running, interrupted, waiting, ready, ended
     crashes INTEGER NOT NULL,
     root INTEGER NOT NULL,
-    parent INTEGER
+    parent INTEGER,
+    repeats INTEGER,  -- The turn that this is a retry of.
+    erased INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX turns_of_root ON turns (root);
 CREATE INDEX open_turns ON turns (conversation) WHERE state != 'ended';
@@ -113,6 +127,7 @@ CREATE TABLE outbox (
     chat TEXT NOT NULL,
     client TEXT NOT NULL,
     body TEXT,
+    artifact INTEGER,  -- The file that it sends.
     edits INTEGER,
     copies INTEGER,  -- This row is a second delivery of that one.
     state TEXT NOT NULL,  -- pending, delivered, aside, blocked (aside, with its chat), cancelled
@@ -194,3 +209,9 @@ CREATE TABLE mcp_tools (
     server TEXT, name TEXT, pinned TEXT NOT NULL, latest TEXT NOT NULL, PRIMARY KEY (server, name)
 ) STRICT, WITHOUT ROWID;
 CREATE TABLE mcp_logins (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL) STRICT;
+
+-- Attachments whose message has yet to come.
+CREATE TABLE uploads (
+    channel TEXT, upload TEXT, offset INTEGER, data BLOB NOT NULL, at REAL NOT NULL,
+    PRIMARY KEY (channel, upload, offset)
+) STRICT;

@@ -1,0 +1,191 @@
+"""The chat's commands that list, take up, copy and erase conversations."""
+
+import json
+import re
+from dataclasses import replace
+
+from orchestrator.channels.intake import Caller
+from orchestrator.control.chat import ChatControl
+from orchestrator.control.status import ago
+from orchestrator.gate.cards import line
+from orchestrator.store.outbox import Action, Route
+from orchestrator.store.store import Store
+from orchestrator.turns.chores import COMPACTING, SCRUBBING
+from orchestrator.turns.erasure import EXPORT, Eraser
+from orchestrator.turns.history import ENTRY, History
+from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.table import TurnTable
+from orchestrator.turns.transcript import as_markdown, transcript, words
+from orchestrator.turns.typed import USING
+from wire.control import Report
+from wire.outbound import plain
+
+_LISTED, _BUTTONS = 20, 5
+_EMPTY = Report.saying("There is nothing in this conversation yet.", ok=False)
+_BUSY = Report.saying("A turn is open here. Wait for it, or /stop it.", ok=False)
+
+
+def _number(argument: str) -> int | None:
+    return int(found[1]) if (found := re.fullmatch(r"#?([0-9]{1,15})", argument)) else None
+
+
+class Conversations:
+    def __init__(self, store: Store, scheduler: Scheduler, chat: ChatControl) -> None:
+        self._store, self._db, self._turns = store, store.db, TurnTable(store.db)
+        self._scheduler, self._chat = scheduler, chat
+        chat.add("conversations", self._list, "list the conversations, newest first")
+        chat.add("resume", self._resume, "carry on here with the latest other one, or with N")
+        chat.add("branch", self._branch, "go on in a copy of this one, or of it up to turn N")
+        chat.add("retry", self._retry, "answer the last message again")
+        chat.add("use", self._use, "attach a file, a folder, a link, repo@branch or #conversation")
+        chat.add("compact", self._compact, "summarise the older part now")
+        chat.add("export", self._export, "send this conversation as Markdown, or as json")
+        chat.add("redact", self._redact, "erase the last turn, turn N, or each that holds some text")
+        chat.add("delete", self._delete, "erase this conversation, or N")
+        chat.buttons["resume"] = lambda number, caller: self._press("resume", number, caller)
+        chat.buttons["delete"] = lambda number, caller: self._press("delete", number, caller)
+
+    def _press(self, action: str, number: int, caller: Caller) -> str:
+        if report := (self._resume if action == "resume" else self._delete)(str(number), caller):
+            self._chat.reply(caller, report)
+        return ""
+
+    def _recent(self) -> list[tuple[int, float]]:
+        """The operator's own conversations that hold something, and when each was last added to."""
+        rows = self._db.rows(
+            """SELECT c.id, at FROM conversations AS c
+               JOIN events ON events.id = (SELECT max(event) FROM entries WHERE conversation = c.id)
+               JOIN turns ON turns.id = turn WHERE parent IS NULL
+               ORDER BY events.id DESC, c.id DESC LIMIT ?""",
+            _LISTED,
+        )
+        return [(number, at) for number, at in rows]
+
+    def _title(self, conversation: int) -> str:
+        """Its opening words. It is not stored, so that erasing them erases it."""
+        body = self._db.value(
+            """SELECT body FROM entries JOIN contents USING (event)
+               WHERE conversation = ? ORDER BY event LIMIT 1""",
+            conversation,
+        )
+        text = " ".join(words(ENTRY.validate_json(body)).partition("[Sayso: ")[0].split()) if body else ""
+        return line(text[:60]) + "…" * (len(text) > 60) or "(untitled)"
+
+    def _exists(self, number: int | None) -> bool:
+        return bool(self._db.value("SELECT 1 FROM conversations WHERE id = ? AND NOT deleted", number))
+
+    def _list(self, argument: str, caller: Caller) -> Report | None:
+        if not (recent := self._recent()):
+            return Report.saying("There are no conversations yet.")
+        here = caller.scope.conversation
+        lines = [f"{n}. {self._title(n)} ({ago(at)}{', here' * (n == here)})" for n, at in recent]
+        others = [number for number, _ in recent if number != here][:_BUTTONS]
+        actions = [Action(f"Resume {number}", "resume", number) for number in others]
+        blocks = [plain("\n".join([*lines, "/resume N takes one up."]))]
+        self._store.outbox.post(caller.private, caller.scope, "answer", blocks, actions)
+        return None
+
+    def _resume(self, argument: str, caller: Caller) -> Report:
+        if caller.private != caller.route:
+            return Report.saying("Others can read that chat, so it keeps to its own.", ok=False)
+        others = (number for number, _ in self._recent() if number != caller.scope.conversation)
+        number = _number(argument) if argument else next(others, None)
+        if number is None or not self._exists(number):
+            return Report.saying("There is no such conversation. See /conversations.", ok=False)
+        query = "SELECT channel, chat FROM chats WHERE conversation = ? AND direct != ''"
+        for group in self._db.rows(query, number):  # What is said here must not reach it.
+            self._turns.new_conversation(Route(*group))
+        self._turns.point(caller.route, number)
+        self._store.log.append("conversation.resumed", caller.scope, conversation=number)
+        return Report.saying(f"This is conversation {number}: {self._title(number)}")
+
+    def _branch(self, argument: str, caller: Caller) -> Report:
+        stem = caller.scope.conversation
+        if self._turns.open_in(stem or 0):
+            return _BUSY
+        query = "SELECT max(event) FROM entries JOIN events ON id = event WHERE entries.conversation = ?"
+        within = (_number(argument) or 0,) * bool(argument)
+        if not (last := self._db.value(query + " AND turn = ?" * len(within), stem, *within)):
+            return Report.saying("It has no such turn. See /trace.", ok=False) if argument else _EMPTY
+        branch = self._turns.new_conversation(caller.route)
+        self._db.change(
+            """INSERT INTO entries SELECT ?, event, origin, source, left_out, artifact FROM entries
+               WHERE conversation = ? AND event <= ?""",
+            *(branch, stem, last),
+        )
+        self._db.change(
+            """UPDATE conversations AS new SET (reasoning_from, images_from) = (old.reasoning_from, old.images_from),
+               window_from = iif(old.window_from <= ?3, old.window_from, 0),
+               summary = iif(old.window_from <= ?3, old.summary, NULL)
+               FROM conversations AS old WHERE new.id = ?1 AND old.id = ?2""",
+            *(branch, stem, last),
+        )
+        self._store.log.append("conversation.branched", caller.scope, conversation=branch)
+        return Report.saying(f"This is conversation {branch}, a branch. /resume {stem} goes back.")
+
+    def _retry(self, argument: str, caller: Caller) -> Report | None:
+        if (last := self._turns.last_asked(caller.scope.conversation)) is None:
+            return _EMPTY
+        self._scheduler.end({last.id})
+        history, log = History(self._store), self._store.log
+        history.leave_out(last.scope)
+        history.narrow(caller.scope, history.recall(last.conversation, ""))
+        facts, text = log.record(last.cause).facts, log.content(last.cause)
+        turn = self._scheduler.begin("message.received", caller.scope, caller.route, text, **facts)
+        self._turns.repeat(turn, last)
+        return None
+
+    def _use(self, argument: str, caller: Caller) -> Report | None:
+        if not argument:
+            examples = "notes/plan.md, ~/documents, app@main, a link, or #12 for a conversation"
+            return Report.saying(f"Say what to attach, such as {examples}.", ok=False)
+        self._scheduler.begin(USING, caller.scope, caller.route, f"/use {argument}", typed=True)
+        return None
+
+    def _compact(self, argument: str, caller: Caller) -> None:
+        self._scheduler.begin(COMPACTING, caller.scope, caller.route)
+
+    def _export(self, argument: str, caller: Caller) -> Report | None:
+        if (form := argument.lower().replace("markdown", "md") or "md") not in ("md", "json"):
+            return Report.saying("Send /export, or /export json.", ok=False)
+        if not (lines := transcript(self._store, number := caller.scope.conversation)):
+            return _EMPTY
+        text = as_markdown(lines)
+        if form == "json":
+            whole = {"conversation": number, "entries": [each._asdict() for each in lines]}
+            text = json.dumps(whole, ensure_ascii=False, indent=1)
+        artifacts = self._store.artifacts
+        artifact = artifacts.get(artifacts.keep(EXPORT, text.encode(), None, caller.scope.cause or 0))
+        assert artifact
+        name = f"conversation-{number}.{form}"
+        self._store.outbox.post_file(caller.private, caller.scope, artifact, name, "answer")
+        return None
+
+    def _redact(self, argument: str, caller: Caller) -> Report | None:
+        eraser, here = Eraser(self._store), caller.scope.conversation
+        turn = self._turns.get(_number(argument)) if argument else self._turns.last_asked(here)
+        roots = {turn.root} if turn else eraser.holding(here, argument) if argument else set()
+        self._scheduler.end(roots)
+        own = [caller.scope.cause or 0] * bool(argument)  # The command holds the text too.
+        self._scrub(caller, eraser.turns(roots, caller.scope, own))
+        return None
+
+    def _delete(self, argument: str, caller: Caller) -> Report | None:
+        here = caller.scope.conversation or 0
+        if not argument:
+            question = f"Erase all of conversation {here} for good? To do so, send /delete {here}."
+            actions = [Action("Delete", "delete", here)]
+            self._store.outbox.post(caller.private, caller.scope, "answer", [plain(question)], actions)
+            return None
+        if (number := _number(argument)) is None or not self._exists(number):
+            return Report.saying("There is no such conversation. See /conversations.", ok=False)
+        self._scheduler.end({turn.root for turn in self._turns.open_in(number)})
+        for chat in self._db.rows("SELECT channel, chat FROM chats WHERE conversation = ?", number):
+            self._turns.new_conversation(Route(*chat))
+        count = Eraser(self._store).conversation(number, caller.scope)
+        scope = replace(caller.scope, conversation=self._turns.conversation_of(caller.route))
+        self._scrub(replace(caller, scope=scope), count)
+        return None
+
+    def _scrub(self, caller: Caller, count: int) -> None:
+        self._scheduler.begin(SCRUBBING, caller.scope, caller.route, turns=count)

@@ -1,0 +1,92 @@
+"""Makes what came with a message into something that a model can use."""
+
+import asyncio
+import itertools
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.gate.roles import Role
+from orchestrator.models.messages import Image
+from orchestrator.models.speech import Transcriber
+from orchestrator.store.log import Record
+from orchestrator.tools.tool import Workbench
+from orchestrator.turns.history import note
+from runner import documents, files
+from wire.codec import decode
+from wire.inbound import Attachment
+from wire.problem import Problem
+
+RECEIVED, QUOTED = "file.received", "message.quoted"
+"""The events that follow a message, and have it as their cause."""
+
+
+@dataclass
+class Heard:
+    """One message or several, as one entry."""
+
+    pieces: list[str] = field(default_factory=list)
+    typed: int = 0
+    """How many of the first pieces are the operator's own words."""
+    images: list[Image] = field(default_factory=list)
+    source: str = ""
+    problems: list[str] = field(default_factory=list)
+
+    def own(self, words: str) -> None:
+        self.typed += self.typed == len(self.pieces)
+        self.pieces.append(words)
+
+
+@dataclass(frozen=True)
+class Attachments:
+    bench: Workbench
+    transcriber: Transcriber
+
+    async def add(self, heard: Heard, record: Record, role: Role, *, forwarded: bool) -> None:
+        store = self.bench.store
+        attachment = decode(store.log.content(record.id).encode(), Attachment)
+        name, data = safe_name(attachment.name), store.artifacts.read(record.facts["artifact"])
+        try:
+            if data is None:
+                raise Problem(attachment.problem or "It is no longer stored.")
+            if attachment.kind == "voice":
+                speech = store.secrets.redact(await self.transcriber.text(data, name))
+                if not speech.strip():
+                    raise Problem("I heard no words in it.")
+                (heard.pieces.append if forwarded else heard.own)(speech)
+                heard.pieces.append(note("That was a voice note, transcribed."))
+            elif attachment.kind == "image" and (jpeg := await documents.to_jpeg(data)):
+                with store.db.transaction("image"):
+                    number = store.artifacts.keep(f"scaled {name}", jpeg, record.scope.turn, record.id)
+                heard.images.append(Image(artifact=number))
+                heard.pieces.append(note(f"Image {len(heard.images)} goes here."))
+                heard.source = "an attachment"
+            else:
+                path = await asyncio.to_thread(self._save, name, data, role)
+                heard.pieces.append(note(f"A file came with this, and is saved as {path}."))
+                heard.source = "an attachment"
+        except (Problem, OSError) as fault:
+            why = f"{fault.strerror}." if isinstance(fault, OSError) else str(fault)
+            heard.problems.append(f"I could not use {name if attachment.name else 'that'}. {why}")
+
+    def _save(self, name: str, data: bytes, role: Role) -> Path:
+        """It overwrites nothing, and a second try finds the first one's file."""
+        workspace = self.bench.workspace
+        path = (role.shell_root or workspace) / "inbox" / name
+        if self.bench.protection.covers(path):
+            path = path.with_name(f"_{name}")
+        numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+        for place in itertools.chain([path], numbered):
+            if not (place.is_symlink() or place.exists()):
+                files.write(place, data)
+                break
+            if place.is_file() and place.lstat().st_size == len(data) and files.read(place) == data:
+                break
+        return place.relative_to(workspace)
+
+
+def safe_name(name: str) -> str:
+    base = re.split(r"[/\\]", unicodedata.normalize("NFC", name))[-1]
+    stem, dot, suffix = re.sub(r"[^\w.-]+", "_", base).lstrip(".-").rpartition(".")
+    return (f"{stem[:50]}{dot}{suffix[:10]}" if dot else suffix[:50]) or "file"

@@ -1,0 +1,65 @@
+"""The tools that reach the chat itself, and other conversations."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import Field
+
+from orchestrator.gate.effects import Effect, Read, Recall
+from orchestrator.gate.roles import Role
+from orchestrator.tools.fs import FilePath
+from orchestrator.tools.tool import Job, Tool, ToolFailed, Workbench
+from orchestrator.turns.history import History
+from orchestrator.turns.table import TurnTable
+from orchestrator.turns.transcript import as_markdown, transcript
+from runner import files
+
+
+class SendFile(Tool, frozen=True):
+    """Send a file or a picture to the operator's chat."""
+
+    name: ClassVar = "chat.send"
+    kind: ClassVar = "read"
+
+    path: FilePath
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [Read(files.resolve(job.bench.workspace, self.path))]
+
+    async def run(self, job: Job, effects: Sequence[Read]) -> str:
+        path, store = effects[0].path, job.bench.store
+        if not (data := await asyncio.to_thread(files.read, path)):
+            raise ToolFailed("It is empty.")
+        if await job.redact(text := data.decode("latin-1")) != text:
+            raise ToolFailed("It holds a secret, so it was not sent.")
+        with store.db.transaction():
+            artifact = store.artifacts.get(store.artifacts.keep(str(path), data, job.root, job.call))
+            turn = TurnTable(store.db).get(job.root)
+            assert artifact and turn
+            name = path.name.encode(errors="replace").decode()
+            store.outbox.post_file(turn.route, job.scope, artifact, name)
+        return f"{self.path} is on its way."
+
+
+class ReadConversation(Tool, frozen=True):
+    """For /use. The model is not offered it."""
+
+    name: ClassVar = "chat.read"
+    kind: ClassVar = "read"
+    repeatable: ClassVar = True
+
+    conversation: int = Field(ge=0, lt=2**63)
+
+    @classmethod
+    def describe(cls, bench: Workbench, role: Role) -> str | None:
+        return None
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [Recall(self.conversation)]
+
+    async def run(self, job: Job, effects: Sequence[Recall]) -> str:
+        if not (lines := transcript(job.bench.store, self.conversation)):
+            raise ToolFailed(f"There is no conversation {self.conversation}. See /conversations.")
+        job.source = History(job.bench.store).untrusted(self.conversation)
+        return as_markdown(lines)

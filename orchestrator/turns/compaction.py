@@ -1,0 +1,114 @@
+"""Keeps what the model is given within a budget. Nothing is deleted."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from orchestrator.models.messages import Entry, Result, Said
+from orchestrator.store.store import Store
+from orchestrator.tools.artifacts import keep_output
+from orchestrator.turns.history import MemoryStore, Recalled, Summary
+from orchestrator.turns.table import Turn
+from orchestrator.turns.transcript import words
+
+_TAIL, _SETTLED, _KEPT, _SUMMARY = 0.3, 0.6, 0.12, 0.15
+"""Shares of the budget."""
+_BYTES, _IMAGE_TOKENS, _SMALL, _ROUNDS = 4, 1500, 400, 3
+_RULE = re.compile(
+    r"\b(no|not|nothing|never|always|only|until|unless|without|must|avoid|before|nunca|nada|hasta"
+    r"|nicht|nichts|nie|kein\w*|nur|pas|jamais|rien|não|non|mai|не|никогда|ничего)\b|n['’]t\b|不|ない",
+    re.IGNORECASE,
+)
+_SPEAKERS = {"said": "Operator", "advice": "Assistant", "result": "Tool"}
+Summarise = Callable[[str, str], Awaitable[str]]
+"""From the summary so far, and what followed it, to a new summary."""
+
+
+def tokens(entries: Sequence[Entry]) -> int:
+    images = sum(len(entry.images) for entry in entries if isinstance(entry, Said))
+    return sum(len(words(entry).encode()) // _BYTES + 5 for entry in entries) + images * _IMAGE_TOKENS
+
+
+@dataclass(frozen=True)
+class Compactor:
+    store: Store
+    history: MemoryStore
+
+    async def compact(self, turn: Turn, budget: int, summarise: Summarise, *, force: bool) -> bool:
+        """Shrink old results, and if that is not enough, summarise. Say if anything changed."""
+        recalled = self.history.recall(turn.conversation, "")
+        whole, cut = tokens(recalled.entries), _tail(recalled, budget)
+        if force:
+            cut = max(cut, _tail(recalled, whole // 2))
+        old = Recalled(recalled.entries[:cut], recalled.events[:cut])
+        fresh = [entry for entry, event in zip(old.entries, old.events, strict=True) if event]
+        if tokens(fresh) <= whole // 10 * (not force):  # The tail is what is large.
+            return False
+        self._shrink(turn, old)
+        shrunk = self.history.recall(turn.conversation, "")
+        if force or tokens(shrunk.entries) > budget * _SETTLED:
+            await self._summarise(turn, fresh, recalled.events[cut], budget, summarise)
+        return True
+
+    def _shrink(self, turn: Turn, old: Recalled) -> None:
+        store = self.store
+        with store.db.transaction():
+            for entry, event in zip(old.entries, old.events, strict=True):
+                if isinstance(entry, Result) and len(entry.text) > _SMALL:
+                    made = store.log.record(event).scope.turn
+                    number = keep_output(store, entry.name, entry.text, made, event, "")
+                    change = "UPDATE entries SET artifact = ? WHERE conversation = ? AND event = ?"
+                    store.db.change(change, number, turn.conversation, event)
+            store.db.change(  # Reasoning is bound to all that came before it.
+                "UPDATE conversations SET images_from = max(images_from, ?), reasoning_from = ? WHERE id = ?",
+                *(old.events[-1], store.log.append("history.shrunk", turn.scope), turn.conversation),
+            )
+
+    async def _summarise(
+        self, turn: Turn, old: Sequence[Entry], start: int, budget: int, summarise: Summarise
+    ) -> None:
+        db, log = self.store.db, self.store.log
+        earlier = db.value("SELECT summary FROM conversations WHERE id = ?", turn.conversation)
+        summary = Summary.model_validate_json(log.content(earlier)) if earlier else Summary()
+        text, size = summary.text, budget * 3
+        lines = (f"{_SPEAKERS[entry.kind]}: {words(entry)[:1500]}" for entry in old)
+        story = "\n".join(lines).encode()[-size * _ROUNDS :]
+        for offset in range(0, len(story), size):
+            text = await summarise(text, story[offset : offset + size].decode(errors="ignore"))
+            text = text.encode()[: int(budget * _SUMMARY * _BYTES)].decode(errors="ignore")
+        typed = [entry.text[: entry.typed] for entry in old if isinstance(entry, Said)]
+        kept = _keep([*summary.kept, *filter(None, typed)], int(budget * _KEPT * _BYTES))
+        with db.transaction():
+            content = Summary(text=text, kept=kept).model_dump_json()
+            event = log.append("history.compacted", turn.scope, content, window_from=start)
+            change = "UPDATE conversations SET summary = ?, window_from = ? WHERE id = ?"
+            db.change(change, event, start, turn.conversation)
+
+
+def _tail(recalled: Recalled, budget: int) -> int:
+    """Where the part that stays exact begins. That is never at a result, which needs its call."""
+    size, cut = 0, None
+    for index in reversed(range(len(recalled.entries))):
+        size += tokens(recalled.entries[index : index + 1])
+        if cut is not None and size > budget * _TAIL:
+            break
+        if not isinstance(recalled.entries[index], Result):
+            cut = index
+    return cut or 0
+
+
+def _keep(messages: Sequence[str], room: int) -> list[str]:
+    """The last message, then those that read as rules, then the rest, each newest first."""
+    pieces: list[str] = []
+    for message in messages:
+        sentences = re.split(r"(?<=[.!?。])\s+|\n", message)
+        long = len(message.encode()) > room // 3
+        pieces += [s for s in sentences if s and (s is sentences[0] or _RULE.search(s))] if long else [message]
+    pieces = list(reversed(dict.fromkeys(reversed(pieces))))
+    ranked = sorted(reversed(pieces), key=lambda p: not (p is pieces[-1] or _RULE.search(p)))
+    chosen = set()
+    for piece in ranked:
+        if (size := len(piece.encode()) + 2) <= room:
+            chosen.add(piece)
+            room -= size
+    return [piece for piece in pieces if piece in chosen]

@@ -1,0 +1,109 @@
+"""Takes turns out of the store for good. Their events stay, so the chain still verifies."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from orchestrator.store.log import ERASED, Scope
+from orchestrator.store.store import Store
+
+EXPORT = "export"
+"""The name of an exported conversation's artifact."""
+_GIVEN = "(SELECT value FROM json_each(?1))"
+
+
+@dataclass(frozen=True)
+class Eraser:
+    """Each runs in a transaction, on turns that have ended, and returns how many it erased.
+    The copies that only those turns needed go at the journal's next sweep."""
+
+    store: Store
+
+    def holding(self, conversation: int | None, text: str) -> set[int]:
+        """The conversation's turns in which the text appears."""
+        rows = self.store.db.rows(
+            """SELECT root FROM turns JOIN events ON turn = turns.id JOIN contents ON event = events.id
+               WHERE (instr(body, ?2) OR instr(body, ?3) OR instr(body, ?4)) AND root IN (
+                   SELECT id FROM turns WHERE conversation = ?1 UNION
+                   SELECT turn FROM entries JOIN events ON id = event WHERE entries.conversation = ?1)""",
+            *(conversation, text, _escaped(text), _escaped(_escaped(text))),
+        )
+        return {root for (root,) in rows}
+
+    def older_than(self, moment: float, scope: Scope) -> int:
+        roots = self._ids(
+            """SELECT turns.id FROM turns JOIN events ON events.id = turns.cause
+               WHERE at < ? AND root = turns.id AND state = 'ended' AND NOT erased""",
+            moment,
+        )
+        if not roots:
+            return 0
+        commands = "SELECT id FROM events JOIN contents ON event = id WHERE turn IS NULL AND at < ?"
+        return self.turns(roots, scope, self._ids(commands, moment))
+
+    def conversation(self, number: int, scope: Scope) -> int:
+        """What a branch still shares stays, until that goes too."""
+        db = self.store.db
+        roots = self._ids("SELECT root FROM turns WHERE conversation = ?", number)
+        roots |= self._ids(
+            "SELECT turn FROM entries JOIN events ON id = event WHERE entries.conversation = ?", number
+        )
+        db.change("DELETE FROM entries WHERE conversation = ?", number)
+        db.change("DELETE FROM links WHERE conversation = ?", number)
+        db.change("UPDATE conversations SET deleted = 1, summary = NULL WHERE id = ?", number)
+        roots -= self._ids(
+            f"SELECT turn FROM events JOIN entries ON event = id WHERE turn IN {_GIVEN}", _list(roots)
+        )
+        commands = """SELECT id FROM events JOIN contents ON event = id
+                      WHERE conversation = ? AND (turn IS NULL OR kind = 'history.compacted')"""
+        return self.turns(roots, scope, self._ids(commands, number))
+
+    def turns(self, roots: Collection[int], scope: Scope, also: Collection[int] = ()) -> int:
+        """With each turn go its retries, its sub-agents, and every summary that may tell of it."""
+        db = self.store.db
+        turns = _list(self._ids(
+            f"""SELECT id FROM turns WHERE root IN (SELECT id FROM turns WHERE coalesce(repeats, id) IN (
+                    SELECT coalesce(repeats, id) FROM turns WHERE id IN {_GIVEN}))""",
+            _list(roots),
+        ))
+        theirs = f"(SELECT id FROM events WHERE turn IN {_GIVEN})"
+        touched = _list(self._ids(f"SELECT conversation FROM entries WHERE event IN {theirs}", turns))
+        events = {*also, *self._ids(f"SELECT event FROM contents WHERE event IN {theirs}", turns)}
+        events |= self._ids(
+            f"""SELECT events.id FROM turns JOIN events ON turn = turns.id JOIN contents ON event = events.id
+                WHERE turns.conversation IN {_GIVEN} AND kind = 'history.compacted' AND events.id > ?2""",
+            *(touched, min(events, default=0)),
+        )
+        for change in (
+            f"DELETE FROM entries WHERE event IN {theirs}",
+            f"DELETE FROM buttons WHERE message IN {theirs}",
+            f"""UPDATE outbox SET state = 'cancelled', body = NULL
+                WHERE id IN {theirs} AND body NOTNULL AND edits IS NULL""",
+            f"""UPDATE outbox SET body = json_set(body, '$.blocks', json('[{{"text": "Erased."}}]'))
+                WHERE id IN {theirs} AND body NOTNULL""",
+            f"DELETE FROM artifacts WHERE turn IN {_GIVEN} OR name = '{EXPORT}'",
+            f"DELETE FROM changes WHERE turn IN {_GIVEN}",
+            f"DELETE FROM watches WHERE turn IN {_GIVEN}",
+            f"DELETE FROM calls WHERE turn IN {_GIVEN}",
+            f"UPDATE turns SET erased = 1 WHERE id IN {_GIVEN}",
+        ):
+            db.change(change, turns)
+        db.change(f"DELETE FROM contents WHERE event IN {_GIVEN}", _list(events))
+        db.change(f"DELETE FROM links WHERE conversation IN {_GIVEN}", touched)
+        change = "UPDATE conversations SET summary = NULL, window_from = 0"
+        db.change(f"{change} WHERE summary IN {_GIVEN}", _list(events))
+        tombstone = self.store.log.append(ERASED, scope, events=sorted(events))
+        db.change(f"UPDATE conversations SET reasoning_from = ?2 WHERE id IN {_GIVEN}", touched, tombstone)
+        return len(roots)
+
+    def _ids(self, query: str, *values: object) -> set[int]:
+        return {number for (number,) in self.store.db.rows(query, *values)}
+
+
+def _list(numbers: Collection[int]) -> str:
+    return json.dumps(list(numbers))
+
+
+def _escaped(text: str) -> str:
+    """As it stands inside stored JSON."""
+    return json.dumps(text, ensure_ascii=False)[1:-1]

@@ -1,0 +1,157 @@
+"""Puts the operator's messages in history: a turn's own, and those that come during it."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from orchestrator.gate.links import Links
+from orchestrator.gate.roles import Role
+from orchestrator.models.messages import Advice, Said
+from orchestrator.store.log import Record
+from orchestrator.store.store import Store
+from orchestrator.turns.attachments import QUOTED, RECEIVED, Attachments, Heard
+from orchestrator.turns.calls import CallTable
+from orchestrator.turns.history import MemoryStore, Origin, note
+from orchestrator.turns.table import Turn, TurnTable
+from orchestrator.turns.typed import typed_call
+from wire.outbound import plain
+from orchestrator.turns.ending import Ending
+
+_QUIET, _APART = 1.2, 10
+"""Seconds to wait for the next part of an album or a paste, and the most between two parts."""
+_MODES = {
+    "plan": "; /plan mode: no tool will run, so answer with a plan",
+    "safe": "; /safe mode: whatever changes something asks",
+}
+
+
+@dataclass(frozen=True)
+class Hearing:
+    store: Store
+    turns: TurnTable
+    calls: CallTable
+    history: MemoryStore
+    ending: Ending
+    attachments: Attachments
+    timezone: tzinfo | None
+
+    async def take_up(self, turn: Turn, role: Role) -> bool:
+        """False if there was nothing in the message to answer, and the turn has said so."""
+        cause = self.store.log.record(turn.cause)
+        call = typed_call(cause, self.store.log.content(turn.cause), role.workspace)
+        batch = await self._batch(turn) if turn.state == "queued" else []
+        heard = await self._gather(batch, role)
+        problem = "\n".join(heard.problems) * (not heard.pieces)
+        if call and len(batch) > 1:
+            problem = "That command came in several parts, so I did not run it."
+        with self.store.db.transaction("turn.resumed"):
+            for other in batch[1:]:
+                self._absorb(other, turn)
+            if problem:
+                self.ending.fail(turn, problem)
+                return False
+            self.turns.set_state(turn.id, "running")
+            self.calls.move_on(turn.conversation, turn.id)
+            if batch:
+                self._enter("turn.started", turn, batch, heard)
+            if batch and call:
+                self.history.remember("command.typed", turn.scope, Advice(parts=[call]), "operator")
+                self.calls.add(turn.scope, call)
+        return True
+
+    async def steer(self, turn: Turn, role: Role) -> None:
+        """Between two steps, take in what has been written since the turn began."""
+        if not (waiting := self._followers(turn)):
+            return
+        records = self.store.log.of_turn(turn.id)
+        began = next(record.id for record in records if record.kind == "turn.started")
+        stepped = any(record.kind == "call.finished" for record in records)
+        if stepped and waiting[0].cause > began:  # An older one is owed its own turn, first.
+            heard = await self._gather(waiting, role)
+            with self.store.db.transaction():
+                for other in waiting:
+                    self._absorb(other, turn)
+                self._enter("turn.steered", turn, waiting, heard)
+
+    def _followers(self, turn: Turn) -> list[Turn]:
+        """The plain messages that wait next in the same chat."""
+        found = []
+        for other in self.turns.open_in(turn.conversation):
+            if other.state != "queued" or other.id == turn.id:
+                continue
+            cause, text = self.store.log.record(other.cause), self.store.log.content(other.cause)
+            plain_message = cause.kind == "message.received" and not text.startswith("!")
+            if not plain_message or other.repeats or (other.route, other.role) != (turn.route, turn.role):
+                break
+            found.append(other)
+        return found
+
+    async def _batch(self, turn: Turn) -> list[Turn]:
+        """Only a message that looks unfinished waits for more."""
+        batch, last, waited = [turn], self.store.log.record(turn.cause), 0.0
+        while last.facts.get("more") and not turn.repeats:
+            if following := self._followers(turn)[len(batch) - 1 :]:
+                record = self.store.log.record(following[0].cause)
+                if record.facts["sent_at"] - last.facts["sent_at"] > _APART:
+                    break
+                batch, last, waited = [*batch, following[0]], record, 0
+            elif max(waited, time.time() - last.at) > _QUIET:
+                break
+            else:
+                await asyncio.sleep(0.05)
+                waited += 0.05
+        return batch
+
+    def _messages(self, batch: Sequence[Turn]) -> list[Record]:
+        if batch and batch[0].repeats:
+            family = self.store.log.of_family(batch[0].repeats)
+            return [record for record in family if record.kind == "message.received"]
+        return [self.store.log.record(turn.cause) for turn in batch]
+
+    async def _gather(self, batch: Sequence[Turn], role: Role) -> Heard:
+        heard, log = Heard(), self.store.log
+        for message in self._messages(batch):
+            text, forwarded = log.content(message.id), message.facts.get("typed") is False
+            if text:
+                (heard.own if message.facts.get("typed") else heard.pieces.append)(text)
+            for record in log.of_turn(message.scope.turn or 0) if message.facts.get("parts") else ():
+                if record.kind == QUOTED:
+                    heard.pieces += [note("It came with this quoted text:"), log.content(record.id)]
+                    heard.source = "a quote" if record.facts["outside"] else heard.source
+                elif record.kind == RECEIVED:
+                    await self.attachments.add(heard, record, role, forwarded=forwarded)
+            heard.source = "a forwarded message" if forwarded else heard.source
+        return heard
+
+    def _absorb(self, other: Turn, turn: Turn) -> None:
+        self.turns.absorb(other, turn)
+        self.store.log.append("turn.absorbed", other.scope, into=turn.id)
+
+    def _enter(self, kind: str, turn: Turn, batch: Sequence[Turn], heard: Heard) -> None:
+        messages, zone = self._messages(batch), self.timezone
+        facts = messages[0].facts
+        sent = datetime.fromtimestamp(facts.get("sent_at", messages[0].at), zone).astimezone(zone)
+        about = f"sent {sent:%a %Y-%m-%d %H:%M %Z}"
+        origin: Origin = "operator"
+        if turn.parent:
+            above = self.store.log.record(turn.parent).scope.conversation or 0
+            origin, heard.source = "model", self.history.untrusted(above)
+            about += "; a task from another agent, to which your answer goes"
+        elif not all(message.facts["typed"] for message in messages):
+            origin = "passed on"
+            about += "; passed on, not written by the operator"
+        for message in (message for message in messages if message.facts.get("typed")):
+            Links(self.store.db).typed(turn.conversation, self.store.log.content(message.id))
+        about += "; an edit of an earlier message" * facts.get("edited", False)
+        about += "; it came while you were at work, so take it into account" * (kind != "turn.started")
+        about += "; others can read this chat" * (self.turns.private(turn.route) != turn.route)
+        about += _MODES.get(self.turns.manner(turn.conversation)[1], "")
+        if heard.problems:
+            about += "; an attachment could not be used"
+            problems = [plain("\n".join(heard.problems))]
+            self.store.outbox.post(turn.route, turn.scope, "notice", problems)
+        text, typed = "\n".join(heard.pieces), len("\n".join(heard.pieces[: heard.typed]))
+        said = Said(text=f"{text}\n\n{note(about)}", typed=typed, images=heard.images)
+        self.history.remember(kind, turn.scope, said, origin, heard.source)

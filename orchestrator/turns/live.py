@@ -1,0 +1,19 @@
+"""What each turn is doing this moment. None of it is stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass
+class Live:
+    draft: Callable[[], str] = str
+    """Reads the model's text so far."""
+    activity: str = ""
+
+
+class Stage(dict[int, Live]):
+    """By turn, for those that someone is watching."""
+
+    def show(self, turn: int | None, draft: Callable[[], str] = str, activity: str = "") -> None:
+        if turn in self:
+            self[turn] = Live(draft, activity)

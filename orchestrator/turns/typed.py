@@ -1,0 +1,56 @@
+"""`!command` and `/use`: calls that the operator types, which pass the gate with no model."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+from orchestrator.gate.cards import MARK
+from orchestrator.models.messages import Call
+from orchestrator.store.log import Record
+from runner.files import resolve
+from wire.outbound import Block, code, plain
+
+USING = "source.requested"
+"""The cause of a turn that attaches a source."""
+_REPOSITORY = re.compile(r"(https?://\S+?/([\w][\w.-]*?))(?:\.git|(?:\.git)?@(\w[\w./-]*))")
+
+
+def typed_call(cause: Record, text: str, workspace: Path) -> Call | None:
+    arguments: dict[str, object]
+    if cause.kind == USING:
+        name, arguments = _source(text.removeprefix("/use").strip().strip("\"'“”"), workspace)
+    elif cause.facts.get("commands") and re.match(r"!\s*[^\s!?]", text):
+        name, arguments = "shell_exec", {"command": text[1:].strip()}
+    else:
+        return None
+    written = json.dumps(arguments, ensure_ascii=False)
+    return Call(id=f"typed_{cause.scope.turn}", name=name, arguments=written)
+
+
+def _source(what: str, workspace: Path) -> tuple[str, dict[str, object]]:
+    if re.fullmatch(r"#[0-9]{1,15}", what):
+        return "chat_read", {"conversation": int(what[1:])}
+    if found := _REPOSITORY.fullmatch(what):
+        folder, revision = f"sources/{found[2]}", found[3] or "HEAD"
+        steps = [["git", "clone", "--quiet", found[1], folder], ["cd", folder]]
+        steps += [["git", "checkout", "--quiet", revision], ["pwd"], ["git", "ls-files"]]
+        return "shell_exec", {"command": " && ".join(map(shlex.join, steps)), "network": True}
+    if "://" in what:
+        return "web_extract", {"url": what}
+    repository, _, revision = what.rpartition("@")
+    if repository and "\0" not in what and not os.path.lexists(resolve(workspace, what)):
+        return "git_show", {"repo": repository, "revision": revision}
+    return "fs_read", {"path": what}
+
+
+def shown(cause: Record, outcome: str, output: str) -> Block:
+    """What the operator is told of the call's result."""
+    output = output.replace(MARK, "")
+    if cause.kind != USING:
+        return code(output) if outcome in ("ran", "failed") else plain(output)
+    if outcome == "ran":
+        return plain("Allowed. It is part of this conversation now.")
+    verdict = "Denied" if outcome in ("denied", "refused") else "Try again"
+    return plain(f"{verdict}. {output.removeprefix('Refused. ')[:500]}")
