@@ -1,9 +1,104 @@
 """Turns a voice note into text."""
 
+import asyncio
+import json
+import os
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Self
+
+import aiohttp
+from pydantic import model_validator
+
+from orchestrator.models.http import _proxy
+from orchestrator.models.settings import PROVIDERS
+from runner import speech
+from wire.codec import well_formed
+from wire.problem import Problem
+from wire.redact import redact
 from wire.settings import HttpUrl, Section
+
+KEY = "TRANSCRIPTION_API_KEY"
+OPENAI = PROVIDERS["openai"]
+LOCAL_MODEL = "small"
+_SECONDS = 300
+_FORMATS = (".flac", ".m4a", ".mp3", ".mp4", ".mpeg", ".mpga", ".ogg", ".wav", ".webm")
 
 
 class TranscriptionSettings(Section, frozen=True):
     base_url: HttpUrl | None = None
     model: str = ""
     local: bool = False
+
+    @model_validator(mode="after")
+    def _in_one_place(self) -> Self:
+        if self.local and self.base_url:
+            raise ValueError("it takes local = true or a base_url, not both")
+        return self
+
+
+class Transcriber:
+    def __init__(self, settings: TranscriptionSettings, secrets: Mapping[str, str]) -> None:
+        self._settings = settings
+        at_openai = settings.base_url == OPENAI.url
+        self._key_name = OPENAI.key if at_openai and not secrets.get(KEY) else KEY
+        self._key = secrets.get(self._key_name, "")
+        remote = "gpt-transcribe" if at_openai else "whisper-1"
+        self.model = settings.model or (LOCAL_MODEL if settings.local else remote)
+        self._one_at_a_time = asyncio.Lock()  # Each process holds a copy of the model.
+
+    async def text(self, audio: bytes, name: str) -> str:
+        """What was said, which is nothing for silence. `name` tells the format."""
+        if url := self._settings.base_url:
+            return well_formed(await self._ask(url, audio, name)).strip()
+        if not self._settings.local:
+            raise Problem("Voice notes are not set up. Run `sayso setup` to turn them on.")
+        try:
+            async with self._one_at_a_time:
+                return (await speech.to_text(audio, os.path.expanduser(self.model))).strip()
+        except speech.NotHeard as reason:
+            raise Problem(str(reason)) from None
+
+    async def _ask(self, url: str, audio: bytes, name: str) -> str:
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise Problem(f"{self._key_name} holds a character that no key has. Copy it again.")
+        # Servers go by the ending, and know neither Telegram's .oga nor .opus.
+        ending = PurePath(name).suffix.lower()
+        form = aiohttp.FormData({"model": self.model})
+        form.add_field("file", audio, filename="voice" + (ending if ending in _FORMATS else ".ogg"))
+        server = f"The transcription server at {url}"
+        try:
+            async with aiohttp.request(
+                "POST",
+                f"{url}/audio/transcriptions",
+                data=form,
+                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                allow_redirects=False,  # Neither the key nor the voice may follow one.
+                proxy=_proxy(url),
+                timeout=aiohttp.ClientTimeout(total=_SECONDS, sock_connect=20),
+            ) as reply:
+                body = await reply.read()
+        except (aiohttp.ClientError, TimeoutError):
+            fix = "Check that it runs, and [transcription] base_url."
+            raise Problem(f"{server} gave no answer. {fix}") from None
+        if reply.status == 200 and (text := _field(body, "text")) is not None:
+            return text
+        if reply.status in (401, 403):
+            raise Problem(f"{server} refused the key. Correct {self._key_name}, and restart Sayso.")
+        if reply.status == 413:
+            raise Problem(f"{server} finds that recording too long. Send a shorter one.")
+        said = redact(well_formed(_field(body, "error", "message") or ""), [self._key])[:300]
+        busy = reply.status == 429 or reply.status >= 500
+        fix = "Try again in a while." if busy else "Check base_url and model under [transcription]."
+        quoted = f" It said: {said}" if said else ""
+        raise Problem(f"{server} sent no text (status {reply.status}). {fix}{quoted}")
+
+
+def _field(body: bytes, *path: str) -> str | None:
+    try:
+        value = json.loads(body)
+        for step in path:
+            value = value[step]
+    except (ValueError, LookupError, TypeError):
+        return None
+    return value if isinstance(value, str) else None
