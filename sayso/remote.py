@@ -5,9 +5,9 @@ import contextlib
 import os
 import signal
 import subprocess
-import sys
 import time
 
+from sayso import managers
 from sayso.home import Home
 from wire.bus import Bus, Login, NobodyThere, Unreachable
 from wire.codec import Event, Malformed, decode
@@ -53,23 +53,46 @@ async def _request(known: Login, request: Event, patience: float) -> Report:
 
 
 def start(home: Home) -> bool:
-    """Start a daemon in the background and wait for it. False if one was running."""
+    """Start a daemon in the background and wait for it. False if one was running.
+
+    A home that has a service is started through that, so that it stays supervised.
+    """
     if home.holder():
         return False
+    home.create()
+    if home.log.exists() and home.log.stat().st_size > _ROTATE_BYTES:
+        home.log.replace(home.log.with_suffix(".log.old"))
+    home.log.touch()
+    offset, daemon = home.log.stat().st_size, None
+    if service := managers.installed(home):
+        service.start()
+    else:
+        daemon = _spawn(home)
+    deadline = time.monotonic() + _START_SECONDS
+    while not login(home):
+        # A service is not our child: that it has spoken and holds no lock is all we can see.
+        ended = daemon.poll() is not None if daemon else home.log.stat().st_size > offset
+        if ended and not home.holder():  # Another may have won the lock.
+            said = home.log.read_bytes()[offset:].decode(errors="replace").strip()
+            code = f" with code {daemon.returncode}" if daemon else ""
+            raise Problem(said or f"Sayso ended{code} as it started.")
+        if time.monotonic() > deadline:
+            raise Problem(f"Sayso has not started in {_START_SECONDS} seconds. See {home.log}.")
+        time.sleep(0.02)
+    return True
+
+
+def _spawn(home: Home) -> subprocess.Popen[bytes]:
     from orchestrator.store.keys import uses_passphrase
     from sayso import passphrase
 
-    home.create()
     passphrase.warn_if_unused(home)
     environment = os.environ | {"SAYSO_HOME": str(home.path)}
     needed = environment.pop(passphrase.VARIABLE, "") or uses_passphrase(home.path)
     secret = passphrase.current() if needed else ""
-    if home.log.exists() and home.log.stat().st_size > _ROTATE_BYTES:
-        home.log.replace(home.log.with_suffix(".log.old"))
     with home.log.open("ab") as log:
-        offset = log.tell()
         daemon = subprocess.Popen(
-            [sys.executable, "-P", "-m", "sayso", "run", "--passphrase-on-stdin"],
+            [*managers.DAEMON, "--passphrase-on-stdin"],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -80,15 +103,7 @@ def start(home: Home) -> bool:
     assert daemon.stdin
     with contextlib.suppress(BrokenPipeError), daemon.stdin as pipe:
         pipe.write(os.fsencode(secret))
-    deadline = time.monotonic() + _START_SECONDS
-    while not login(home):
-        if daemon.poll() is not None and not home.holder():  # Another may have won the lock.
-            said = home.log.read_bytes()[offset:].decode(errors="replace").strip()
-            raise Problem(said or f"Sayso ended with code {daemon.returncode} as it started.")
-        if time.monotonic() > deadline:
-            raise Problem(f"Sayso has not started in {_START_SECONDS} seconds. See {home.log}.")
-        time.sleep(0.02)
-    return True
+    return daemon
 
 
 def stop(home: Home) -> bool:

@@ -4,17 +4,14 @@ import os
 import re
 import shutil
 import sys
-import tomllib
 from argparse import Namespace
 from typing import Any
 
-import tomlkit
-
-from orchestrator.store.keys import write_private
+from orchestrator.tools.servers import ServerSettings
 from runner.files import resolve
-from sayso import consulting, login
+from sayso import consulting, editing, login
 from sayso.home import Home
-from sayso.settings import check, load, read_text
+from sayso.settings import check, load
 from sayso.toolbox import check_programs
 from wire.control import ConnectServer
 from wire.problem import Problem
@@ -48,7 +45,9 @@ def add(home: Home, options: Namespace) -> None:
         tools = answer["tools"]
         given = given | {"free": _choose(tools, again=given == old)}
         connect(given, reviewed={tool["name"]: tool["fingerprint"] for tool in tools})
-        _save(home, name, given)
+        editing.save(
+            home.settings, ("mcp", name), dict.fromkeys(ServerSettings.model_fields) | given
+        )
     except BaseException:
         if home.holder():  # The daemon goes back to what the settings say.
             consulting.ask(home, ConnectServer(name=name, settings=old), patience=600)
@@ -114,32 +113,3 @@ def _choose(tools: list[Json], *, again: bool) -> list[str]:
             else:
                 print(f"There is no tool {word}.")
     return [tools[n - 1]["name"] for n in sorted(ticked)]
-
-
-def _save(home: Home, name: str, server: Json) -> None:
-    """The rest of the file, and its comments, stay as they are."""
-    text, entry = read_text(home.settings) or "", tomlkit.dumps({"mcp": {name: server}})
-    wanted = tomllib.loads(text)
-    wanted["mcp"] = wanted.get("mcp", {}) | tomllib.loads(entry)["mcp"]
-
-    def edited() -> str:
-        document: Any = tomlkit.parse(text)
-        table = document["mcp"][name]
-        for key in table.keys() - server.keys():
-            del table[key]
-        table.update({k: v for k, v in wanted["mcp"][name].items() if table.get(k) != v})
-        return tomlkit.dumps(document)
-
-    def appended() -> str:
-        return f"{text}\n{entry}".lstrip("\n")
-
-    for attempt in (appended, edited):
-        try:
-            if tomllib.loads(new := attempt()) != wanted:
-                continue
-        except (ValueError, LookupError):
-            continue
-        return write_private(home.settings.resolve(), new)
-    raise Problem(
-        f"{home.settings} is laid out so that this cannot be added. Put it in:\n\n{entry}"
-    )

@@ -41,8 +41,8 @@ class Transcriber:
     def __init__(self, settings: TranscriptionSettings, secrets: Mapping[str, str]) -> None:
         self._settings = settings
         at_openai = settings.base_url == OPENAI.url
-        self._key_name = OPENAI.key if at_openai and not secrets.get(KEY) else KEY
-        self._key = secrets.get(self._key_name, "")
+        self.key_name = OPENAI.key if at_openai and not secrets.get(KEY) else KEY
+        self._key = secrets.get(self.key_name, "")
         remote = "gpt-transcribe" if at_openai else "whisper-1"
         self.model = settings.model or (LOCAL_MODEL if settings.local else remote)
         self._one_at_a_time = asyncio.Lock()  # Each process holds a copy of the model.
@@ -61,7 +61,7 @@ class Transcriber:
 
     async def _ask(self, url: str, audio: bytes, name: str) -> str:
         if not (self._key.isascii() and self._key.isprintable()):
-            raise Problem(f"{self._key_name} holds a character that no key has. Copy it again.")
+            raise Problem(f"{self.key_name} holds a character that no key has. Copy it again.")
         # Servers go by the ending, and know neither Telegram's .oga nor .opus.
         ending = PurePath(name).suffix.lower()
         form = aiohttp.FormData({"model": self.model})
@@ -84,7 +84,7 @@ class Transcriber:
         if reply.status == 200 and (text := _field(body, "text")) is not None:
             return text
         if reply.status in (401, 403):
-            raise Problem(f"{server} refused the key. Correct {self._key_name}, and restart Sayso.")
+            raise Problem(f"{server} refused the key. Correct {self.key_name}, and restart Sayso.")
         if reply.status == 413:
             raise Problem(f"{server} finds that recording too long. Send a shorter one.")
         said = redact(well_formed(_field(body, "error", "message") or ""), [self._key])[:300]

@@ -1,0 +1,48 @@
+"""Questions at the command line. Enter takes the answer in brackets."""
+
+import getpass
+import select
+import sys
+from collections.abc import Mapping
+
+
+def text(question: str, default: str = "") -> str:
+    while not (answer := input(f"  {question}{f' [{default}]' * bool(default)}: ").strip()):
+        if default:
+            break
+    return answer or default
+
+
+def hidden(question: str) -> str:
+    prompt = f"  {question}: "
+    return getpass.getpass(prompt) if sys.stdin.isatty() else input(prompt)
+
+
+def confirm(question: str, default: bool = True) -> bool:
+    while True:
+        answer = input(f"  {question} [{'Y/n' if default else 'y/N'}] ").strip().lower()
+        if answer in ("", "y", "yes", "n", "no"):
+            return answer.startswith("y") if answer else default
+
+
+def pick(options: Mapping[str, str], default: str) -> str:
+    """Return an option's key, which can be typed in place of its number."""
+    keys = {str(number): key for number, key in enumerate(options, 1)}
+    for number, key in keys.items():
+        print(f"  {number:>2}. {options[key]}")
+    while True:
+        answer = text("Which", str(list(options).index(default) + 1))
+        if (key := keys.get(answer, answer.lower())) in options:
+            return key
+        print(f"  Type a number from 1 to {len(options)}.")
+
+
+def interrupted(seconds: float) -> bool:
+    """Whether Enter was pressed within that time."""
+    if ready := bool(select.select([sys.stdin], [], [], seconds)[0]):
+        sys.stdin.readline()
+    return ready
+
+
+def say(words: str) -> None:
+    print(f"  {words}".replace("\n", "\n  "))

@@ -1,0 +1,162 @@
+"""What `sayso setup` asks about each part. The answers come to a proposal, or None to skip it."""
+
+import asyncio
+import difflib
+import importlib.util
+import subprocess
+import sys
+import zoneinfo
+from dataclasses import dataclass, field
+
+from orchestrator.models import speech
+from orchestrator.models.settings import PROVIDERS
+from orchestrator.tools.lookups import BRAVE_KEY
+from sayso import checks, credentials, prompts
+from sayso.checks import Trial
+from sayso.settings import TOKENS
+from wire.codec import well_formed
+from wire.problem import Problem
+
+_WHISPER = "faster-whisper>=1.2,<2"
+_HOSTED = {"anthropic": "Anthropic", "openai": "OpenAI", "openrouter": "OpenRouter"}
+_BOTS = {
+    "telegram": "Send /newbot to https://t.me/BotFather, and it gives you a token.",
+    "discord": "Make an application at https://discord.com/developers/applications.\n"
+    "On its Bot page, press Reset Token. Leave the privileged intents off.",
+}
+_SKIP = {"skip": "Not now"}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    table: tuple[str, ...] = ()
+    values: dict[str, object] = field(default_factory=dict)
+    """None removes a key."""
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+def model(now: Trial) -> Proposal | None:
+    old = now.settings.model
+    url, local = asyncio.run(checks.ollama(now.settings))
+    options = _HOSTED | {
+        "ollama": f"Ollama ({'not found' if local is None else 'found'} at {url})",
+        "other": "Another server that speaks OpenAI's protocol, such as llama.cpp or vLLM",
+    }
+    current = "other" if old.base_url and old.provider in (None, "openai") else old.provider
+    choice = prompts.pick(options | _SKIP, current or ("ollama" if local else "anthropic"))
+    if choice == "skip":
+        return None
+    provider = "openai" if choice == "other" else choice
+    known, same = PROVIDERS[provider], choice == current
+    name = old.name if same else ""
+    address = old.base_url if provider == (old.provider or "openai") else None
+    if choice == "ollama":
+        if local is None:
+            raise Problem(f"No Ollama answers at {url}. Run `ollama serve`, or set OLLAMA_HOST.")
+        if not local:
+            raise Problem("Ollama has no models. Get one that calls tools: `ollama pull qwen3`.")
+        name = prompts.pick({each: each for each in local}, name if name in local else local[0])
+        address, secrets = None if url == known.url else url, {}
+    elif choice == "other":
+        address = prompts.text("Its address, such as http://127.0.0.1:8000/v1", address or "")
+        secrets = _secret(now, known.key, optional=True)
+        name = prompts.text("The model's name", name)
+    else:
+        if address and not prompts.confirm(f"Reach it at {address}, as the settings say?"):
+            address = None
+        secrets = _secret(now, known.key)
+        name = prompts.text("The model's name", name or known.model)
+    values: dict[str, object] = {"provider": provider, "name": name, "base_url": address}
+    if address != old.base_url:
+        values["api"] = None
+    return Proposal(("model",), values, secrets)
+
+
+def chat_app(name: str, now: Trial) -> Proposal | None:
+    prompts.say(_BOTS[name])
+    token = _typed(f"{TOKENS[name]} (hidden; Enter skips {name.capitalize()})")
+    return Proposal(secrets={TOKENS[name]: token}) if token else None
+
+
+def time_zone(now: Trial) -> Proposal:
+    typed = prompts.text("Your time zone, or its city").lower().replace(" ", "_")
+    names = sorted(zoneinfo.available_timezones())
+    zones = {name.rpartition("/")[2].lower(): name for name in names}
+    zones |= {name.lower(): name for name in names}
+    if typed not in zones:
+        close = [zones[name] for name in difflib.get_close_matches(typed, zones, n=1, cutoff=0.75)]
+        hint = f"Did you mean {close[0]}?" if close else "Try a large city near you, as in Madrid."
+        raise Problem(f"No time zone has that name. {hint}")
+    return Proposal(values={"timezone": zones[typed]})
+
+
+def search(now: Trial) -> Proposal | None:
+    current = credentials.search_provider(now.settings, now.secrets)
+    options = {
+        "brave": "Brave, with a key from https://brave.com/search/api",
+        "searxng": "A SearXNG server",
+    }
+    if (choice := prompts.pick(options | _SKIP, current or "skip")) == "skip":
+        return None
+    url = now.settings.web.search_url if choice == current else None
+    if choice == "brave":
+        return Proposal(("web",), {"search": choice, "search_url": url}, _secret(now, BRAVE_KEY))
+    url = prompts.text("Its address", url or "")
+    return Proposal(("web",), {"search": choice, "search_url": url})
+
+
+def transcription(now: Trial) -> Proposal | None:
+    old = now.settings.transcription
+    options = {
+        "local": "Whisper on this machine: private, and a download of several hundred MB",
+        "openai": "OpenAI",
+        "other": "Another server that speaks OpenAI's protocol",
+    }
+    remote = "openai" if old.base_url == speech.OPENAI.url else "other"
+    current = "local" if old.local else remote if old.base_url else "skip"
+    if (choice := prompts.pick(options | _SKIP, current)) == "skip":
+        return None
+    values: dict[str, object] = {"local": None, "base_url": None, "model": None}
+    name, secrets = old.model if choice == current else "", {}
+    if choice == "local":
+        _install_whisper()
+        name = prompts.text("The model, by name or folder", name or speech.LOCAL_MODEL)
+        prompts.say("A model that is named is downloaded at its first use, which can take minutes.")
+        values |= {"local": True, "model": name}
+    elif choice == "openai":
+        # With a base_url, OPENAI_API_KEY may be another server's.
+        shared = speech.KEY not in now.secrets and not now.settings.model.base_url
+        secrets = _secret(now, speech.OPENAI.key if shared else speech.KEY)
+        values |= {"base_url": speech.OPENAI.url, "model": name or None}
+    else:
+        url = (old.base_url or "") if choice == current else ""
+        values["base_url"] = prompts.text("Its address, such as http://127.0.0.1:8000/v1", url)
+        secrets = _secret(now, speech.KEY, optional=True)
+        values["model"] = prompts.text("The model's name", name or "whisper-1")
+    return Proposal(("transcription",), values, secrets)
+
+
+def _install_whisper() -> None:
+    if importlib.util.find_spec("faster_whisper"):
+        return
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    if not prompts.confirm("That needs faster-whisper. Install it with pip?") or (
+        subprocess.run([*command, _WHISPER], stdin=subprocess.DEVNULL).returncode
+    ):
+        raise Problem(f"Whisper is not installed. Put {_WHISPER} in the Python at {sys.prefix}.")
+    importlib.invalidate_caches()
+
+
+def _secret(now: Trial, name: str, *, optional: bool = False) -> dict[str, str]:
+    enter = "; Enter if it needs none" * optional
+    if name in now.secrets:
+        enter = "; Enter sends the one that you have"
+    if value := _typed(f"{name} (hidden{enter})"):
+        return {name: value}
+    if enter:
+        return {}
+    raise Problem("No key was typed.")
+
+
+def _typed(question: str) -> str:
+    return credentials.clean(well_formed(prompts.hidden(question)))
