@@ -1,6 +1,7 @@
 """An adapter's line to the orchestrator. It resends whatever is not confirmed."""
 
 import asyncio
+import base64
 import contextlib
 import re
 import time
@@ -10,13 +11,14 @@ from wire import crash
 from wire.bus import Bus, Unreachable
 from wire.inbound import (
     Ack,
-    ButtonPressed,
+    CHUNK, Attachment, CursorMoved, FileChunk, FileWanted, ButtonPressed,
     HealthReported,
     Hello,
     Inbound,
     MessageReceived,
     PairingAttempted,
 )
+from wire.outbound import File
 from wire.problem import Problem
 
 _PAIRING_CODE = re.compile(r"(?:/start\s+|/pair\s+)?([A-Za-z0-9]{10})")
@@ -34,13 +36,20 @@ class Link:
         self.operator: str | None = None
         self.paired_at = 0.0
         self.cursors: dict[str, str] = {}
+        self.commands: dict[str, str] = {}
+        self.account = ""
+        self.greeted = asyncio.Event()
+        self._moving = asyncio.Lock()
+        self._moves: set[asyncio.Task[None]] = set()
 
     async def greet(self, hello: Hello) -> None:
         """Say hello now, and again whenever the bus comes back."""
         answer = await self.submit(hello)
         if answer.outcome != "stored":
             raise Problem(answer.notice)
-        self.cursors = answer.cursors
+        self.cursors, self.commands = answer.cursors, answer.commands
+        self.account = hello.account
+        self.greeted.set()
         self._greeting = self._greeting or asyncio.create_task(self._greet_again(hello))
 
     async def submit(self, event: Inbound) -> Ack:
@@ -62,11 +71,40 @@ class Link:
         if message.sender == self.operator:
             await self.submit(message)
             self.cursors |= message.cursors
-        elif self.operator is None:
+        elif self.operator is None and not message.direct:
             code = _PAIRING_CODE.fullmatch(message.text.strip())
             if code and self._hears(message.sender):
                 place = message.model_dump(include={"id", "chat", "sender"})
                 await self.submit(PairingAttempted(**place, code=code[1]))
+
+    async def upload(self, attachment: Attachment, name: str, data: bytes) -> Attachment:
+        """Send an attachment's bytes ahead of its message. `name` is the same at each try."""
+        for offset in range(0, len(data), CHUNK):
+            chunk = base64.b64encode(data[offset : offset + CHUNK]).decode()
+            answer = await self.submit(FileChunk(upload=name, offset=offset, data=chunk))
+            if answer.outcome != "stored":
+                return attachment.model_copy(update={"upload": name, "problem": answer.notice})
+        return attachment.model_copy(update={"upload": name})
+
+    async def download(self, file: File) -> bytes:
+        data = bytearray()
+        while len(data) < file.size:
+            answer = await self.submit(FileWanted(file=file.id, offset=len(data)))
+            if not answer.data:
+                raise Problem(answer.notice)
+            data += base64.b64decode(answer.data)
+        return bytes(data)
+
+    def remember(self, name: str, value: str) -> None:
+        """Move a cursor, without waiting for the store."""
+
+        async def move() -> None:
+            async with self._moving:
+                await self.submit(CursorMoved(name=name, value=value))
+
+        self.cursors = {k: v for k, v in (self.cursors | {name: value}).items() if v}
+        self._moves.add(moving := asyncio.create_task(move()))
+        moving.add_done_callback(self._moves.discard)
 
     def heeds(self, sender: str) -> bool:
         """Whether to spend anything on this person's tap."""

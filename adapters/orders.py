@@ -2,51 +2,46 @@
 
 import asyncio
 import contextlib
+import hashlib
 import logging
-from typing import Protocol
+from collections import defaultdict
+from typing import Any
 
-from adapters.splitting import Part, split
+from adapters.link import Link
+from adapters.platform import Platform
+from adapters.previews import CURSOR, Previews
 from wire import crash
 from wire.codec import Malformed, decode_any
 from wire.outbound import (
-    MAX_FOOTER,
-    Block,
-    Button,
-    Delivery,
-    EditMessage,
-    Outbound,
-    SendMessage,
-    Typing,
-    plain,
+    MAX_FOOTER, Block, Delivery, EditMessage, Outbound, Preview, SendMessage, Typing,
 )
+from wire.problem import Problem
 
 log = logging.getLogger(__name__)
 _REMEMBERED = 200
-
-
-class Platform(Protocol):
-    limit: int
-    """UTF-16 units in one rendered message."""
-
-    def render(self, part: Part) -> str: ...
-
-    async def send(self, chat: str, part: Part, buttons: list[Button], key: str) -> str:
-        """Return the new message's id. `key` is the same each time that this part is tried."""
-
-    async def edit(self, chat: str, message: str, part: Part) -> None:
-        """Replace a message's text, and remove its buttons."""
-
-    async def typing(self, chat: str) -> None: ...
-
-    def explain(self, error: Exception) -> Delivery | None:
-        """What one of the platform library's errors means. None for any other error."""
+_ALSO_A_FILE = 16_000
 
 
 class Orders:
-    def __init__(self, platform: Platform) -> None:
+    def __init__(self, platform: Platform[Any], link: Link) -> None:
         self._platform = platform
+        self._link = link
+        self._previews = Previews(platform, link)
+        self._chats: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._attempts: dict[str, asyncio.Task[Delivery]] = {}
-        self._last_split: tuple[list[Block], list[Part]] | None = None
+        self._last_layout: tuple[list[Block], list[Any]] | None = None
+
+    async def settle_in(self) -> None:
+        """Take away the previews of an earlier life, and bring the menu up to date."""
+        await self._link.greeted.wait()
+        for chat in self._previews.chats():
+            async with self._chats[chat]:
+                await self._previews.clear(chat)
+        menu = hashlib.sha256(repr((self._link.account, self._link.commands)).encode()).hexdigest()
+        if self._link.cursors.get("menu") != menu:
+            with contextlib.suppress(Exception):  # Commands work without it, until the next start.
+                await self._platform.set_menu(self._link.commands)
+                self._link.remember("menu", menu)
 
     async def receive(self, subject: str, data: bytes) -> Delivery | None:
         try:
@@ -56,8 +51,11 @@ class Orders:
         if isinstance(order, Typing):
             with contextlib.suppress(Exception):
                 await self._platform.typing(order.chat)
+        elif isinstance(order, Preview) and not self._chats[order.chat].locked():
+            async with self._chats[order.chat]:
+                await self._previews.show(order)
+        if not isinstance(order, SendMessage | EditMessage):
             return None
-        assert isinstance(order, SendMessage | EditMessage)
         # An order comes again if our answer was lost. It must not be carried out again.
         key = f"{order.id}.{order.part if isinstance(order, SendMessage) else 0}"
         if key not in self._attempts:
@@ -71,26 +69,51 @@ class Orders:
 
     async def _attempt(self, order: SendMessage | EditMessage, key: str) -> Delivery:
         try:
-            parts = self._split(order.blocks)
             if isinstance(order, EditMessage):
+                part = self._platform.with_footer(self._layout(order.blocks)[-1], order.footer)
                 with crash.around("adapter.edit"):
-                    part = [*parts[-1], plain(order.footer)]
                     await self._platform.edit(order.chat, order.message, part)
                 return Delivery()
-            more = order.part + 1 < len(parts)
-            part = parts[order.part if more else -1]
-            buttons = [] if more else order.buttons
-            with crash.around(f"adapter.send.{'part' if more else order.purpose}"):
-                message = await self._platform.send(order.chat, part, buttons, key)
-            return Delivery(message=message, more=more)
+            async with self._chats[order.chat]:
+                delivery = await self._send(order, key)
+                await self._previews.clear(order.chat)
+            return delivery
+        except Problem as problem:
+            return Delivery(outcome="never", reason=str(problem))
         except Exception as error:
-            if delivery := self._platform.explain(error):
-                return delivery
+            if explained := self._platform.explain(error):
+                return explained
             log.exception("A message could not be sent.")
             return Delivery(outcome="never", reason=f"The adapter failed ({type(error).__name__}).")
 
-    def _split(self, blocks: list[Block]) -> list[Part]:
-        if not self._last_split or self._last_split[0] != blocks:
+    async def _send(self, order: SendMessage, key: str) -> Delivery:
+        if order.file:
+            data = await self._link.download(order.file)
+            return Delivery(message=await self._send_file(order, order.file.name, data, key))
+        answer = "\n\n".join(block.text for block in order.blocks if block.style == "markdown")
+        index = order.part - (len(answer) > _ALSO_A_FILE)
+        if index < 0:
+            try:
+                await self._send_file(order, "answer.md", answer.encode(), key)
+            except Exception as error:  # A chat that takes no files still gets the text.
+                if not ((refusal := self._platform.explain(error)) and refusal.outcome == "never"):
+                    raise
+            return Delivery(more=True)
+        parts = self._layout(order.blocks)
+        more = index + 1 < len(parts)
+        with crash.around(f"adapter.send.{'part' if more else order.purpose}"):
+            part, buttons = (parts[index], []) if more else (parts[-1], order.buttons)
+            message = await self._platform.send(order.chat, part, buttons, key)
+        return Delivery(message=message, more=more)
+
+    async def _send_file(self, order: SendMessage, name: str, data: bytes, key: str) -> str:
+        with crash.around("adapter.send.file"):
+            return await self._platform.send_file(order.chat, name, data, key)
+
+    def _layout(self, blocks: list[Block]) -> list[Any]:
+        if not self._last_layout or self._last_layout[0] != blocks:
             room = self._platform.limit - MAX_FOOTER - 20
-            self._last_split = blocks, split(blocks, room, self._platform.render)
-        return self._last_split[1]
+            # Whatever ends in the previews' mark may be taken for one, and deleted.
+            unmarked = [b.model_copy(update={"text": b.text.replace(CURSOR, "▍")}) for b in blocks]
+            self._last_layout = blocks, self._platform.layout(unmarked, room)
+        return self._last_layout[1]

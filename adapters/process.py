@@ -11,7 +11,8 @@ from typing import Any, Protocol
 from pydantic import Field
 
 from adapters.link import Link
-from adapters.orders import Orders, Platform
+from adapters.orders import Orders
+from adapters.platform import Platform
 from wire.bus import Bus, Login
 from wire.codec import Event, decode
 from wire.logs import log_to_stdout
@@ -31,12 +32,7 @@ class Briefing(Event, frozen=True):
     """How often to report health. An adapter that falls silent is started again."""
 
 
-class Adapter(Platform, Protocol):
-    async def listen(self) -> None:
-        """Greet the orchestrator and pass on what arrives, for ever, or raise `Problem`."""
-
-
-def main(build: Callable[[Briefing, Link], Adapter]) -> None:
+def main(build: Callable[[Briefing, Link], Platform[Any]]) -> None:
     if not (line := sys.stdin.buffer.readline()):
         return
     briefing = decode(line, Briefing)
@@ -51,14 +47,15 @@ def _die_with_daemon() -> None:
     os._exit(0)
 
 
-async def _serve(briefing: Briefing, build: Callable[[Briefing, Link], Adapter]) -> None:
+async def _serve(briefing: Briefing, build: Callable[[Briefing, Link], Platform[Any]]) -> None:
     bus = Bus(briefing.login)
     await bus.connect()
     link = Link(bus, briefing.pulse_seconds)
     try:
         adapter = build(briefing, link)
-        await bus.serve(bus.subjects.outbound(briefing.login.user), Orders(adapter).receive)
-        await adapter.listen()
+        orders = Orders(adapter, link)
+        await bus.serve(bus.subjects.outbound(briefing.login.user), orders.receive)
+        await asyncio.gather(adapter.listen(), orders.settle_in())
     except Problem as problem:
         await link.report(str(problem))
         os._exit(GIVE_UP)

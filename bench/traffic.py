@@ -31,7 +31,7 @@ class Job:
     """The mark of each answer that arrived. The model marks no two answers alike."""
     lines: list[int] = field(default_factory=list, repr=False)
     cards: int = 0
-    answered_as: int = 0
+    answered_as: float = 0
     unknown: bool = False
     set_aside: bool = False
 
@@ -75,7 +75,8 @@ class Traffic:
         self._cards: dict[int, Any] = {}
         self.jobs: list[Job] = []
         world.model.script = self._answer
-        world.assistant.configure(roles={"default": {"ask": ["shell.exec"]}})
+        roles = {"default": {"ask": ["shell.exec"]}}
+        world.assistant.configure(roles=roles, model={"working_tokens": 100_000})
 
     async def send(self, platform: str, kind: str) -> None:
         operator = self._world.operators[platform]
@@ -142,12 +143,12 @@ class Traffic:
     def _note(self, message: Any, text: str, place: int) -> None:
         for number, line in re.findall(r"(?m)^(\d+) line (\d+)", text):
             self.jobs[int(number)].lines.append(int(line))
-        if found := re.search(r"done (\d+) (\w+)", text):
-            job = self.jobs[int(found[1])]
-            job.answered_as = job.answered_as or place
-            job.answers.append(found[2])
-            job.unknown |= "outcome unknown" in text
-        elif found := re.search(r"set aside your message “job (\d+)", text):
+        for order, (number, mark) in enumerate(re.findall(r"done (\d+) (\w+)", text)):
+            job = self.jobs[int(number)]
+            job.answered_as = job.answered_as or place + order / 1000
+            job.answers.append(mark)
+            job.unknown |= mark.endswith("unknown")
+        if found := re.search(r"set aside your message “job (\d+)", text):
             self.jobs[int(found[1])].set_aside = True
         elif found := re.search(r"echo (\d+) >> tally", text):
             self._cards[int(found[1])] = message
@@ -158,21 +159,41 @@ class Traffic:
         return Counter(int(number) for tally in tallies for number in tally.read_text().split())
 
     def _answer(self, request: Request) -> Reply:
-        last = request.messages[-1]
-        called = re.search(r"job-(\d+)", last.text + "".join(r.call_id for r in last.tool_results))
-        job = self.jobs[int(called[1] if called else words(request).split()[1])]
-        number, done = job.number, f"done {job.number} {secrets.token_hex(4)}"
-        if called or job.kind == "plain":
-            return Reply(done, delay=0.02)
-        if job.kind == "long":
-            lines = [f"{number} line {line} of a long, long answer" for line in range(_LINES)]
-            return Reply("\n".join([*lines, done]), chunk_size=1000)
-        if job.kind == "flaky":
-            job.failed_once, first = True, not job.failed_once
-            return Reply(done, cut_after=0 if first else None)
+        """Answer each job in the context that can be, and make the next call that one needs."""
+        lines, calls, cut = [], [], None
+        for job, result in self._open_jobs(request):
+            if job.kind in ("free", "approve", "deny") and not result:
+                calls += [_call(job)] * (result is None)
+                continue
+            if job.kind == "long":
+                lines += [f"{job.number} line {n} of a long, long answer" for n in range(_LINES)]
+            if job.kind == "flaky" and not job.failed_once:
+                job.failed_once, cut = True, 0
+            unknown = "unknown" * ("outcome is unknown" in (result or ""))
+            lines.append(f"done {job.number} {secrets.token_hex(4)}{unknown}")
+        text = "\n".join(lines) or "Nothing." * (not calls)
+        return Reply(text, calls[:1], delay=0.02, chunk_size=1000, cut_after=cut)
+
+    def _open_jobs(self, request: Request) -> list[tuple[Job, str | None]]:
+        """With the result of its call: None if it has made none, and empty if that waits."""
+        results: dict[int, str | None] = {}
+        for message in request.messages:
+            if message.role == "assistant":
+                for number in re.findall(r"done (\d+)", message.text):
+                    results.pop(int(number), None)
+                continue
+            results |= dict.fromkeys(map(int, re.findall(r"(?m)^job (\d+)", message.text)))
+            for result in message.tool_results:
+                waits = "is waiting" in result.text
+                results[int(result.call_id.removeprefix("job-"))] = result.text * (not waits)
+            for number, outcome in re.findall(r"job-(\d+)\) has this result.\]\n(.*)", message.text):
+                results[int(number)] = outcome
+        return [(self.jobs[number], result) for number, result in sorted(results.items())]
+
+
+def _call(job: Job) -> ToolCall:
+    number, name = job.number, f"job-{job.number}"
+    if job.kind == "free":
         line = {"path": f"tally-{number}", "content": f"{number}\n", "mode": "append"}
-        call = ToolCall("fs_write", line, f"job-{number}")
-        if job.kind != "free":
-            command = {"command": f"echo {number} >> tally; sleep 0.05"}
-            call = ToolCall("shell_exec", command, f"job-{number}")
-        return Reply(tool_calls=[call])
+        return ToolCall("fs_write", line, name)
+    return ToolCall("shell_exec", {"command": f"echo {number} >> tally; sleep 0.05"}, name)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Mapping
 from importlib.resources import files
 from zoneinfo import ZoneInfo
@@ -10,18 +11,10 @@ from zoneinfo import ZoneInfo
 from orchestrator.channels.courier import Courier
 from orchestrator.channels.intake import Intake
 from orchestrator.channels.pairing import Pairing
-from orchestrator.channels.roster import Roster
 from orchestrator.channels.progress import ShownLoop
-from orchestrator.control.conversations import Conversations
-from orchestrator.models.speech import Transcriber
-from orchestrator.store.log import NOWHERE
-from orchestrator.turns.attachments import Attachments
-from orchestrator.turns.chores import Chores
-from orchestrator.turns.erasure import Eraser
-from orchestrator.turns.hearing import Hearing
-from orchestrator.turns.live import Stage
-import time
+from orchestrator.channels.roster import Roster
 from orchestrator.control.chat import ChatControl
+from orchestrator.control.conversations import Conversations
 from orchestrator.control.desk import Desk
 from orchestrator.control.records import Records
 from orchestrator.control.reins import Reins
@@ -30,19 +23,25 @@ from orchestrator.control.watch import Watch
 from orchestrator.gate.approvals import Approvals
 from orchestrator.gate.grants import Grants
 from orchestrator.models.messages import Model
+from orchestrator.models.speech import Transcriber
 from orchestrator.store.database import StoreFailed
+from orchestrator.store.log import NOWHERE
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.servers import Servers
-from orchestrator.tools.undo import Undo
 from orchestrator.turns import recovery
 from orchestrator.turns.adviser import Adviser
 from orchestrator.turns.asking import Asking
+from orchestrator.turns.attachments import Attachments
 from orchestrator.turns.calls import CallTable
+from orchestrator.turns.chores import Chores
 from orchestrator.turns.delegation import Delegation
 from orchestrator.turns.ending import Ending
+from orchestrator.turns.erasure import Eraser
 from orchestrator.turns.gated import GatedRunner
+from orchestrator.turns.hearing import Hearing
 from orchestrator.turns.history import History
 from orchestrator.turns.judging import Judge
+from orchestrator.turns.live import Stage
 from orchestrator.turns.loop import Loop
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
@@ -77,10 +76,14 @@ class Orchestrator:
         grants = Grants(store, limits.grant_days * 86_400)
         ending = Ending(store, turns, calls, history, approvals)
         judge = Judge(bench, roles, grants, turns, calls, history)
-        asking = Asking(store, tools, judge, approvals, lambda r: roster.for_cards(turns.private(r)))
+        asking = Asking(
+            store, tools, judge, approvals, lambda r: roster.for_cards(turns.private(r))
+        )
         stage, journal = Stage(), bench.use(Journal)
         runner = GatedRunner(store, calls, approvals, tools, judge, asking, stage)
-        adviser = Adviser(store, history, tools, _charter(home), model, settings.model.budget, stage)
+        adviser = Adviser(
+            store, history, tools, _charter(home), model, settings.model.budget, stage
+        )
         attachments = Attachments(bench, Transcriber(settings.transcription, store.secrets.own))
         hearing = Hearing(store, turns, calls, history, ending, attachments, zone)
         chores = Chores(bench, ending, adviser).by_cause()
@@ -88,7 +91,9 @@ class Orchestrator:
             store, turns, calls, history, hearing, adviser, runner, ending, journal, limits, roles,
             chores,
         )  # fmt: skip
-        scheduler = Scheduler(store, ShownLoop(loop, bus, roster, stage, store.secrets), ending, limits)
+        scheduler = Scheduler(
+            store, ShownLoop(loop, bus, roster, stage, store.secrets), ending, limits
+        )
         approvals.on_decided = ending.resume = scheduler.resume
         bench.services.append(Delegation(turns, history, scheduler))
 
@@ -148,7 +153,9 @@ class Orchestrator:
                 erased = 0
                 if days := self._keep.history_days:
                     with self._store.db.transaction("sweep"):
-                        erased = Eraser(self._store).older_than(time.time() - days * 86_400, NOWHERE)
+                        erased = Eraser(self._store).older_than(
+                            time.time() - days * 86_400, NOWHERE
+                        )
                 await self._journal.sweep(thorough=bool(erased))
             await asyncio.sleep(3600)
 

@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import hashlib
+import io
 import math
+from collections.abc import Mapping
+from typing import Any
 import time
 from datetime import UTC, datetime
 
@@ -16,7 +19,8 @@ from adapters.discord.pacing import Backoff, login_pause
 from adapters.discord.settings import DiscordSettings
 from adapters.link import Link
 from adapters.process import Briefing
-from adapters.splitting import Part
+from adapters.discord.incoming import NETWORK, Incoming
+from adapters.previews import CURSOR
 from wire.codec import well_formed
 from wire.inbound import ButtonPressed, Hello, Limits, MessageReceived
 from wire.outbound import Button, Delivery
@@ -26,7 +30,6 @@ _BAD_TOKEN = (
     "Discord refused the token. Reset it on the Bot page of the developer portal, put it in "
     "DISCORD_BOT_TOKEN, and restart."
 )
-_NETWORK = (aiohttp.ClientError, OSError, discord.HTTPException, discord.RateLimited)
 _SPARING = "Sayso has logged in to Discord so often today that it waits, to keep the token."
 _BEHIND = "Discord does not give the messages that came while Sayso was away. Trying again."
 _CLOSED = (10003, 50007, 50278)  # The chat is gone, or takes no messages from us.
@@ -34,6 +37,7 @@ _CLOSED = (10003, 50007, 50278)  # The chat is gone, or takes no messages from u
 
 class Discord(discord.Client):
     limit = 2000
+    layout, with_footer = staticmethod(markup.layout), staticmethod(markup.with_footer)
 
     def __init__(self, briefing: Briefing, link: Link) -> None:
         settings = DiscordSettings(**briefing.settings)
@@ -42,7 +46,7 @@ class Discord(discord.Client):
         vars(discord.client)["ExponentialBackoff"] = Backoff
         discord.VoiceClient.warn_nacl = False
         super().__init__(
-            intents=discord.Intents(guilds=True, dm_messages=True),
+            intents=discord.Intents(guilds=True, messages=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             member_cache_flags=discord.MemberCacheFlags.none(),
@@ -52,8 +56,9 @@ class Discord(discord.Client):
         self._token = briefing.token.removeprefix("Bot ")
         self._down = f"Discord does not answer at {settings.api_url}. Trying again."
         self._link = link
-        self._arrivals: asyncio.Queue[discord.Message | None] = asyncio.Queue()
-        """Messages in order. None marks a new session, before which some may have been missed."""
+        self._incoming = Incoming(self, link)
+        self._arrivals: asyncio.Queue[tuple[discord.Message, bool] | None] = asyncio.Queue()
+        """Messages in order, and whether each is an edit. None: some may have been missed."""
         self._online = False
         self._behind = False
         """Catching up has failed, so the cursor must stay where it is."""
@@ -63,7 +68,8 @@ class Discord(discord.Client):
     async def listen(self) -> None:
         await self._log_in()
         assert self.user
-        await self._link.greet(Hello(limits=Limits(typing_seconds=10), account=self.user.name))
+        limits = Limits(typing_seconds=10, preview_seconds=1.3, file_bytes=10 << 20)
+        await self._link.greet(Hello(limits=limits, account=self.user.name))
         jobs = (self._stay_connected(), self._pass_on_arrivals(), self._report())
         await asyncio.gather(*jobs)
 
@@ -77,7 +83,7 @@ class Discord(discord.Client):
                 self._logged_in = True
             except discord.LoginFailure:
                 raise Problem(_BAD_TOKEN) from None
-            except _NETWORK:
+            except NETWORK:
                 pause = min(2 * pause, 30)
                 await self._link.wait_out(self._down, pause)
 
@@ -85,7 +91,7 @@ class Discord(discord.Client):
         """Discord counts our logins, so its count holds across our restarts and crashes."""
         if self._identify_at is None:
             pause = 5.0
-            with contextlib.suppress(discord.GatewayNotFound, *_NETWORK):
+            with contextlib.suppress(discord.GatewayNotFound, *NETWORK):
                 *_, limit = await self.http.get_bot_gateway()
                 pause = login_pause(limit["remaining"], limit["reset_after"] / 1000)
             self._identify_at = time.monotonic() + pause
@@ -121,9 +127,17 @@ class Discord(discord.Client):
         await self._link.report(self._down)
 
     async def on_message(self, message: discord.Message) -> None:
-        self._arrivals.put_nowait(message)
+        self._arrivals.put_nowait((message, False))
+
+    async def on_raw_message_edit(self, update: discord.RawMessageUpdateEvent) -> None:
+        # Unfurling or pinning an old message updates it too.
+        edited_at = update.message.edited_at
+        if edited_at and (discord.utils.utcnow() - edited_at).total_seconds() < 600:
+            self._arrivals.put_nowait((update.message, True))
 
     async def on_interaction(self, tap: discord.Interaction) -> None:
+        if tap.type is discord.InteractionType.application_command:
+            return await self._take_command(tap)
         if tap.type is not discord.InteractionType.component or not tap.data:
             return
         press = ButtonPressed(
@@ -135,11 +149,19 @@ class Discord(discord.Client):
         if not self._link.heeds(press.sender):
             return
         storing = asyncio.create_task(self._link.press(press))
-        with contextlib.suppress(*_NETWORK):
+        with contextlib.suppress(*NETWORK):
             await tap.response.defer()  # Within three seconds, whatever the orchestrator is doing.
             if notice := await storing:
                 await tap.followup.send(notice, ephemeral=True)
         await storing
+
+    async def _take_command(self, use: discord.Interaction) -> None:
+        if str(use.user.id) == self._link.operator:
+            with contextlib.suppress(*NETWORK):
+                await use.response.defer(ephemeral=True, thinking=True)
+            await self._incoming.command(use)
+            with contextlib.suppress(*NETWORK):  # The answer comes as an ordinary message.
+                await use.delete_original_response()
 
     async def _report(self) -> None:
         while True:
@@ -153,11 +175,16 @@ class Discord(discord.Client):
 
     async def _pass_on_arrivals(self) -> None:
         while True:
-            message = await self._arrivals.get()
-            if message is None or self._behind:
+            arrival = await self._arrivals.get()
+            if arrival is None or self._behind:
                 await self._catch_up()
-            if message:
-                await self._pass_on(message, in_order=not self._behind)
+            if arrival:
+                try:
+                    await self._incoming.message(arrival[0], in_order=not self._behind, edit=arrival[1])
+                except NETWORK:  # Catching up will meet it again.
+                    place, before = str(arrival[0].channel.id), str(arrival[0].id - 1)
+                    self._link.remember(place, self._link.cursors.get(place, before))
+                    self._behind = True
 
     async def _catch_up(self) -> None:
         """Read what the operator wrote while we had no session.
@@ -169,10 +196,11 @@ class Discord(discord.Client):
             paired = discord.utils.time_snowflake(datetime.fromtimestamp(self._link.paired_at, UTC))
             try:
                 chat = await self.create_dm(discord.Object(operator))
-                after = discord.Object(self._link.cursors.get(str(chat.id), paired))
-                async for message in chat.history(after=after, limit=None):
-                    await self._pass_on(message, in_order=True)
-            except _NETWORK as error:
+                await self._read_on(chat, self._link.cursors.get(str(chat.id), str(paired)))
+                for place, last in list(self._link.cursors.items()):
+                    if place.isdecimal() and place != str(chat.id):
+                        await self._read_on_shared(int(place), last)
+            except NETWORK as error:
                 self._behind = True
                 await self._link.report(_BEHIND)
                 if (delivery := self.explain(error)) and delivery.outcome == "never":
@@ -185,49 +213,64 @@ class Discord(discord.Client):
                     await self._link.report()
                 return
 
-    async def _pass_on(self, message: discord.Message, *, in_order: bool) -> None:
-        if message.guild or message.author.bot or message.is_system():
-            return
-        forwarded = message.message_snapshots
-        await self._link.message(
-            MessageReceived(
-                id=str(message.id),
-                chat=str(message.channel.id),
-                sender=str(message.author.id),
-                text=well_formed("\n".join([message.content, *(f.content for f in forwarded)])),
-                sent_at=message.created_at.timestamp(),
-                typed=not forwarded,
-                cursors={str(message.channel.id): str(message.id)} if in_order else {},
-            )
-        )
+    async def _read_on(self, chat: discord.abc.Messageable, last: str) -> str:
+        async for message in chat.history(after=discord.Object(last), limit=None):
+            last, ours = str(message.id), message.author == self.user
+            if ours and message.content.endswith(CURSOR) and last not in self._link.cursors.values():
+                await self.delete(str(message.channel.id), last)  # A crash kept it off the record.
+            await self._incoming.message(message, in_order=True)
+        return last
 
-    def render(self, part: Part) -> str:
-        return markup.render(part)
+    async def _read_on_shared(self, place: int, last: str) -> None:
+        """Others' talk moves this cursor too, or it would all be read again at each start."""
+        try:
+            channel: Any = self.get_channel(place) or await self.fetch_channel(place)
+            self._link.remember(str(place), await self._read_on(channel, last))
+        except (discord.Forbidden, discord.NotFound):
+            self._link.remember(str(place), "")
 
-    async def send(self, chat: str, part: Part, buttons: list[Button], key: str) -> str:
+    async def send(self, chat: str, part: str, buttons: list[Button], key: str) -> str:
         view = discord.ui.View(timeout=None)
         for button in buttons:
             view.add_item(discord.ui.Button(label=button.label, custom_id=button.token))
         view.stop()  # Taps are read in on_interaction, so the library need not remember it.
-        nonce = hashlib.sha256(key.encode()).hexdigest()[:25]  # Discord drops a repeat of it.
-        sent = await self._chat(chat).send(
-            self.render(part), view=view, nonce=nonce, suppress_embeds=True
-        )
+        sent = await self._chat(chat).send(part, view=view, nonce=_nonce(key), suppress_embeds=True)
         return str(sent.id)
 
-    async def edit(self, chat: str, message: str, part: Part) -> None:
+    async def send_file(self, chat: str, name: str, data: bytes, key: str) -> str:
+        file = discord.File(io.BytesIO(data), name)
+        return str((await self._chat(chat).send(file=file, nonce=_nonce(key))).id)
+
+    async def edit(self, chat: str, message: str, part: str) -> None:
         with contextlib.suppress(discord.NotFound):
-            old = self._chat(chat).get_partial_message(int(message))
-            await old.edit(content=self.render(part), view=None)
+            await self._chat(chat).get_partial_message(int(message)).edit(content=part, view=None)
+
+    async def preview(self, chat: str, message: str, part: str) -> str:
+        if message:
+            await self.edit(chat, message, part)
+            return message
+        return str((await self._chat(chat).send(part, suppress_embeds=True, silent=True)).id)
+
+    async def delete(self, chat: str, message: str) -> None:
+        with contextlib.suppress(discord.NotFound, discord.Forbidden):
+            await self._chat(chat).get_partial_message(int(message)).delete()
+
+    async def set_menu(self, commands: Mapping[str, str]) -> None:
+        more = [{"type": 3, "name": "text", "description": "What follows the command"}]
+        menu: Any = [
+            {"name": name, "description": summary[:100], "options": more}
+            for name, summary in commands.items()
+        ]
+        await self.http.bulk_upsert_global_commands(self.application_id or 0, menu)
 
     async def typing(self, chat: str) -> None:
         await self._chat(chat).typing()
 
     def explain(self, error: Exception) -> Delivery | None:
-        if isinstance(error, discord.HTTPException) and error.status in (400, 403, 404):
+        if isinstance(error, discord.HTTPException) and error.status in (400, 403, 404, 413):
             reason = f"Discord refused it, with code {error.code}."
             return Delivery(outcome="never", reason=reason, whole_chat=error.code in _CLOSED)
-        if isinstance(error, _NETWORK):
+        if isinstance(error, NETWORK):
             reason = f"Discord did not take it ({type(error).__name__})."
             return Delivery(
                 outcome="later", reason=reason, retry_after=getattr(error, "retry_after", 0)
@@ -237,4 +280,9 @@ class Discord(discord.Client):
     def _chat(self, chat: str) -> discord.PartialMessageable:
         if not self._logged_in:
             raise ConnectionError("not logged in yet")
-        return self.get_partial_messageable(int(chat))
+        return self.get_partial_messageable(int(chat.rpartition("/")[2]))
+
+
+def _nonce(key: str) -> str:
+    """Discord drops a second message that has the same one."""
+    return hashlib.sha256(key.encode()).hexdigest()[:25]

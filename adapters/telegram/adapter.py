@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import re
+import time
 import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -14,15 +15,16 @@ from telegram.request import HTTPXRequest
 
 from adapters.link import Link
 from adapters.process import Briefing
-from adapters.splitting import Part, utf16_length
+from adapters.telegram import markup
+from adapters.telegram.incoming import Incoming, Json
+from adapters.telegram.markup import Part
 from adapters.telegram.settings import TelegramSettings
 from wire.codec import well_formed
-from wire.inbound import ButtonPressed, Hello, Limits, MessageReceived
+from wire.inbound import MAX_FILE, ButtonPressed, Hello, Limits, MessageReceived
 from wire.outbound import Button, Delivery
 from wire.problem import Problem
 
 T = TypeVar("T")
-Json = dict[str, Any]
 _BAD_TOKEN = (
     "Telegram refused the token. Copy it from @BotFather into TELEGRAM_BOT_TOKEN, and restart."
 )
@@ -30,14 +32,13 @@ _CONFLICT = (
     "Not receiving: another program is polling with this bot's token, or the bot has a webhook. "
     "Stop the other one, or give Sayso a bot of its own."
 )
-_MEDIA = frozenset(
-    "animation audio checklist contact dice document game giveaway invoice location "  # noqa: SIM905
-    "paid_media photo poll sticker story venue video video_note voice".split()
-)
+_PHOTO = (b"\xff\xd8\xff", b"\x89PNG")
+_GROUP_PACE = 4  # A group takes twenty messages a minute, and edits may count.
 
 
 class Telegram:
     limit = 4096
+    layout, with_footer = staticmethod(markup.layout), staticmethod(markup.with_footer)
 
     def __init__(self, briefing: Briefing, link: Link) -> None:
         if not re.fullmatch(r"[0-9]+:[\w-]+", briefing.token, re.ASCII):
@@ -57,6 +58,7 @@ class Telegram:
             get_updates_request=http,
         )
         self._answering: set[asyncio.Task[None]] = set()
+        self._previewed: dict[str, float] = {}
         self._known = False
         """The server has once recognised the token."""
 
@@ -64,11 +66,13 @@ class Telegram:
         me = await self._persist(self._bot.get_me)
         self._known = True
         link = f"https://t.me/{me.username}?start="
-        limits = Limits(typing_seconds=5)
+        limits = Limits(typing_seconds=5, preview_seconds=1, file_bytes=MAX_FILE)
         await self._link.greet(Hello(limits=limits, account=f"@{me.username}", pairing_link=link))
         # The library's own poller confirms updates before they are handled, and its parser
         # fails a whole batch for one update. So we poll, and read plain dictionaries.
-        query: Json = {"allowed_updates": ["message", "callback_query"], "timeout": 0}
+        kinds = ["message", "edited_message", "callback_query"]
+        query: Json = {"allowed_updates": kinds, "timeout": 0}
+        incoming = Incoming(self._bot, self._link, me.id, me.username or "")
 
         async def poll() -> list[Json]:
             wait = self._pulse + 15
@@ -81,7 +85,7 @@ class Telegram:
             updates = await self._persist(poll)
             for update in updates:
                 with contextlib.suppress(KeyError, TypeError, ValueError):  # Not a shape we know.
-                    await self._pass_on(update, me.id)
+                    await self._pass_on(update, incoming)
             query["timeout"] = self._pulse
             if updates:  # This confirms them. Ids can restart lower, so it is not a maximum.
                 query["offset"] = updates[-1]["update_id"] + 1
@@ -105,10 +109,10 @@ class Telegram:
                 problem = _CONFLICT if isinstance(fault, error.Conflict) else down
                 await self._link.wait_out(problem, max(pause, _retry_after(fault)))
 
-    async def _pass_on(self, update: Json, bot: int) -> None:
+    async def _pass_on(self, update: Json, incoming: Incoming) -> None:
         if tap := update.get("callback_query"):
             press = ButtonPressed(
-                id=f"{bot}:tap:{tap['id']}",
+                id=f"{incoming.id}:tap:{tap['id']}",
                 sender=str(tap["from"]["id"]),
                 token=tap["data"],
                 message=str(tap.get("message", {}).get("message_id", "")),
@@ -120,20 +124,8 @@ class Telegram:
             self._answering.add(answering)
             answering.add_done_callback(self._answering.discard)
             await storing
-        elif (message := update.get("message")) and message["chat"]["type"] == "private":
-            text = message.get("text") or message.get("caption") or ""
-            attachment = not _MEDIA.isdisjoint(message)
-            if text or attachment:
-                await self._link.message(
-                    MessageReceived(
-                        id=f"{bot}:{message['chat']['id']}:{message['message_id']}",
-                        chat=str(message["chat"]["id"]),
-                        sender=str(message["from"]["id"]),
-                        text=well_formed(text),
-                        sent_at=message["date"],
-                        typed="forward_origin" not in message and "via_bot" not in message,
-                    )
-                )
+        elif message := update.get("message") or update.get("edited_message"):
+            await incoming.pass_on(message)
 
     async def _answer_tap(self, tap: str, storing: asyncio.Task[str]) -> None:
         """Stop the button's spinner in time, whether or not the orchestrator has answered."""
@@ -141,26 +133,53 @@ class Telegram:
         with contextlib.suppress(error.TelegramError):
             await self._bot.answer_callback_query(tap, storing.result() if storing.done() else None)
 
-    def render(self, part: Part) -> str:
-        return "\n\n".join(block.text for block in part)
-
     async def send(self, chat: str, part: Part, buttons: list[Button], key: str) -> str:
         row = [InlineKeyboardButton(button.label, callback_data=button.token) for button in buttons]
-        keyboard = InlineKeyboardMarkup([row]) if row else None
-        sent = await self._bot.send_message(int(chat), reply_markup=keyboard, **self._content(part))
+        keyboard = InlineKeyboardMarkup([row[:3], row[3:]] if row[3:] else [row]) if row else None
+        sent = await self._bot.send_message(reply_markup=keyboard, **_place(chat), **_content(part))
         return str(sent.message_id)
+
+    async def send_file(self, chat: str, name: str, data: bytes, key: str) -> str:
+        how: Json = {"filename": name, "write_timeout": 80, **_place(chat)}
+        if data.startswith(_PHOTO):
+            with contextlib.suppress(error.BadRequest):  # Too large, or too narrow, for a photo.
+                return str((await self._bot.send_photo(photo=data, **how)).message_id)
+        return str((await self._bot.send_document(document=data, **how)).message_id)
 
     async def edit(self, chat: str, message: str, part: Part) -> None:
         try:
             await self._bot.edit_message_text(
-                chat_id=int(chat), message_id=int(message), **self._content(part)
+                chat_id=_place(chat)["chat_id"], message_id=int(message), **_content(part)
             )
         except error.BadRequest as refusal:
             if not re.search("not modified|to edit not found", refusal.message):
                 raise
 
+    async def preview(self, chat: str, message: str, part: Part) -> str:
+        if not chat.startswith("-"):
+            # A draft cannot turn link previews off, so nothing in it may read as a link.
+            text = re.sub(r"\.(?=\w)", "\u2024", part.text).replace("://", "\u2236//")
+            entities = [entity for entity in part.entities if not entity.url]
+            await self._bot.send_message_draft(draft_id=1, text=text, entities=entities, **_place(chat))
+            return ""
+        if time.monotonic() < self._previewed.get(chat, 0) + _GROUP_PACE:
+            return message
+        self._previewed[chat] = time.monotonic()
+        if message:
+            await self.edit(chat, message, part)
+            return message
+        quietly: Json = {"disable_notification": True, **_place(chat), **_content(part)}
+        return str((await self._bot.send_message(**quietly)).message_id)
+
+    async def delete(self, chat: str, message: str) -> None:
+        with contextlib.suppress(error.BadRequest, error.Forbidden):  # It has gone, or we have.
+            await self._bot.delete_message(_place(chat)["chat_id"], int(message))
+
     async def typing(self, chat: str) -> None:
-        await self._bot.send_chat_action(int(chat), "typing")
+        await self._bot.send_chat_action(action="typing", **_place(chat))
+
+    async def set_menu(self, commands: Mapping[str, str]) -> None:
+        await self._bot.set_my_commands(list(commands.items()))
 
     def explain(self, fault: Exception) -> Delivery | None:
         if isinstance(fault, error.BadRequest | error.Forbidden | error.ChatMigrated):
@@ -172,16 +191,16 @@ class Telegram:
             return Delivery(outcome="later", reason=reason, retry_after=_retry_after(fault))
         return None
 
-    def _content(self, part: Part) -> Json:
-        """Entities, and no parse mode: no text can be read as markup."""
-        entities, offset = [], 0
-        for block in part:
-            length = utf16_length(block.text)
-            if kind := {"code": "pre", "aside": "italic"}.get(block.style):
-                entities.append(MessageEntity(kind, offset, length))
-            offset += length + 2
-        previews = Previews(is_disabled=True)  # Telegram would fetch any URL, with no click.
-        return {"text": self.render(part), "entities": entities, "link_preview_options": previews}
+
+def _place(chat: str) -> Json:
+    number, _, topic = chat.partition("/")
+    return {"chat_id": int(number), "message_thread_id": int(topic) if topic else None}
+
+
+def _content(part: Part) -> Json:
+    """Entities, and no parse mode: no text can be read as markup."""
+    previews = Previews(is_disabled=True)  # Telegram would fetch any URL, with no click.
+    return {"text": part.text, "entities": part.entities, "link_preview_options": previews}
 
 
 def _retry_after(fault: error.TelegramError) -> float:

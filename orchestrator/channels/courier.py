@@ -51,7 +51,9 @@ class Courier:
 
     async def deliver(self, route: Route, order: SendMessage | EditMessage) -> Delivery:
         """Try once. If the process that asked has gone, any other on its channel will do."""
-        reason = ""
+        reason, most = "", self._channels[route.channel].hello.limits.file_bytes
+        if isinstance(order, SendMessage) and order.file and 0 < most < order.file.size:
+            order = order.model_copy(update={"file": None})  # Its words say how else to get it.
         for client in dict.fromkeys((route.client, "")):
             subject = self._bus.subjects.outbound(route.channel, client)
             try:

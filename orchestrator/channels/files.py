@@ -36,8 +36,10 @@ class Files:
         chunks, number = self.store.db.rows(query, channel, attachment.upload), None
         data = b"".join(piece for _, piece in chunks)
         name = self.store.secrets.redact(attachment.name)[:500]
-        if chunks and [offset for offset, _ in chunks] == list(range(0, len(data), CHUNK)):
-            number = self.store.artifacts.keep(f"attached {name}", data, scope.turn, scope.cause or 0)
+        if chunks and not attachment.problem and [offset for offset, _ in chunks] == list(range(0, len(data), CHUNK)):
+            number = self.store.artifacts.keep(
+                f"attached {name}", data, scope.turn, scope.cause or 0
+            )
         problem = attachment.problem or "It is empty, or did not arrive whole." * (number is None)
         content = encode(Attachment(kind=attachment.kind, name=name, problem=problem)).decode()
         self.store.log.append(RECEIVED, scope, content, artifact=number, size=len(data))

@@ -3,13 +3,12 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from orchestrator.channels.courier import Courier
 from orchestrator.channels.files import Files
-from orchestrator.turns.attachments import QUOTED
 from orchestrator.channels.pairing import Pairing
 from orchestrator.channels.roster import Roster
 from orchestrator.gate.roles import Roles
@@ -17,6 +16,7 @@ from orchestrator.store.database import StoreFailed
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
+from orchestrator.turns.attachments import QUOTED
 from orchestrator.turns.recovery import predates_restore
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
@@ -25,7 +25,10 @@ from wire.inbound import (
     MAX_MESSAGE,
     Ack,
     ButtonPressed,
-    CursorMoved, FileChunk, FileWanted, HealthReported,
+    CursorMoved,
+    FileChunk,
+    FileWanted,
+    HealthReported,
     Hello,
     Inbound,
     MessageReceived,

@@ -46,11 +46,16 @@ class ShownLoop(AgentLoop):
 
     async def _preview(self, turn: Turn) -> None:
         await asyncio.sleep(_FIRST_PREVIEW)
-        channel, clock = self.roster.channels.get(turn.route.channel), asyncio.get_running_loop().time
+        channel, clock = (
+            self.roster.channels.get(turn.route.channel),
+            asyncio.get_running_loop().time,
+        )
         last, sent_at = None, 0.0
         while channel and (pace := channel.hello.limits.preview_seconds):
             live, text = self.stage[turn.id], ""
-            with contextlib.suppress(StoreFailed, TypeError):  # A malformed stream is told elsewhere.
+            with contextlib.suppress(
+                StoreFailed, TypeError
+            ):  # A malformed stream is told elsewhere.
                 text = "" if turn.parent else self.secrets.redact(showable(live.draft()))
             text = text.replace(MARK, "")[-_SHOWN:]
             preview = Preview(chat=turn.route.chat, text=text, activity=live.activity)
@@ -62,4 +67,6 @@ class ShownLoop(AgentLoop):
                 await asyncio.sleep(_LOOK)
 
     async def _publish(self, turn: Turn, event: Typing | Preview) -> None:
-        await self.bus.publish(self.bus.subjects.outbound(turn.route.channel, turn.route.client), event)
+        await self.bus.publish(
+            self.bus.subjects.outbound(turn.route.channel, turn.route.client), event
+        )

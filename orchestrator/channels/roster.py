@@ -64,8 +64,10 @@ class Roster:
         return [channel for name, channel in self.channels.items() if name != TERMINAL]
 
     def reachable(self) -> list[Route]:
-        """The operator's chat on each platform that works and may approve, the one last used first."""
-        working = sorted((c for c in self.platforms() if c.works and c.approves), key=lambda c: -c.used_at)
+        """The operator's chat on each platform that works and may approve, the latest first."""
+        working = sorted(
+            (c for c in self.platforms() if c.works and c.approves), key=lambda c: -c.used_at
+        )
         return [Route(channel.name, channel.chat) for channel in working if channel.chat]
 
     def operator(self, channel: str) -> str | None:

@@ -53,7 +53,9 @@ class ChatControl:
         if not (found := _COMMAND.fullmatch(text)):
             return None
         name, argument = found[1].lower(), found[2] or ""
-        if argument and not difflib.get_close_matches(name, [*self._commands, *self.aliases], cutoff=0.75):
+        if argument and not difflib.get_close_matches(
+            name, [*self._commands, *self.aliases], cutoff=0.75
+        ):
             return None  # Such as "/tmp is full".
         return partial(self._run, name, argument)
 

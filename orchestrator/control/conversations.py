@@ -40,7 +40,9 @@ class Conversations:
         chat.add("use", self._use, "attach a file, a folder, a link, repo@branch or #conversation")
         chat.add("compact", self._compact, "summarise the older part now")
         chat.add("export", self._export, "send this conversation as Markdown, or as json")
-        chat.add("redact", self._redact, "erase the last turn, turn N, or each that holds some text")
+        chat.add(
+            "redact", self._redact, "erase the last turn, turn N, or each that holds some text"
+        )
         chat.add("delete", self._delete, "erase this conversation, or N")
         chat.buttons["resume"] = lambda number, caller: self._press("resume", number, caller)
         chat.buttons["delete"] = lambda number, caller: self._press("delete", number, caller)
@@ -68,11 +70,17 @@ class Conversations:
                WHERE conversation = ? ORDER BY event LIMIT 1""",
             conversation,
         )
-        text = " ".join(words(ENTRY.validate_json(body)).partition("[Sayso: ")[0].split()) if body else ""
+        text = (
+            " ".join(words(ENTRY.validate_json(body)).partition("[Sayso: ")[0].split())
+            if body
+            else ""
+        )
         return line(text[:60]) + "…" * (len(text) > 60) or "(untitled)"
 
     def _exists(self, number: int | None) -> bool:
-        return bool(self._db.value("SELECT 1 FROM conversations WHERE id = ? AND NOT deleted", number))
+        return bool(
+            self._db.value("SELECT 1 FROM conversations WHERE id = ? AND NOT deleted", number)
+        )
 
     def _list(self, argument: str, caller: Caller) -> Report | None:
         if not (recent := self._recent()):
@@ -103,10 +111,13 @@ class Conversations:
         stem = caller.scope.conversation
         if self._turns.open_in(stem or 0):
             return _BUSY
-        query = "SELECT max(event) FROM entries JOIN events ON id = event WHERE entries.conversation = ?"
+        query = """SELECT max(event) FROM entries JOIN events ON id = event
+                   WHERE entries.conversation = ?"""
         within = (_number(argument) or 0,) * bool(argument)
         if not (last := self._db.value(query + " AND turn = ?" * len(within), stem, *within)):
-            return Report.saying("It has no such turn. See /trace.", ok=False) if argument else _EMPTY
+            return (
+                Report.saying("It has no such turn. See /trace.", ok=False) if argument else _EMPTY
+            )
         branch = self._turns.new_conversation(caller.route)
         self._db.change(
             """INSERT INTO entries SELECT ?, event, origin, source, left_out, artifact FROM entries
@@ -114,7 +125,8 @@ class Conversations:
             *(branch, stem, last),
         )
         self._db.change(
-            """UPDATE conversations AS new SET (reasoning_from, images_from) = (old.reasoning_from, old.images_from),
+            """UPDATE conversations AS new
+               SET reasoning_from = old.reasoning_from, images_from = old.images_from,
                window_from = iif(old.window_from <= ?3, old.window_from, 0),
                summary = iif(old.window_from <= ?3, old.summary, NULL)
                FROM conversations AS old WHERE new.id = ?1 AND old.id = ?2""",
@@ -128,8 +140,8 @@ class Conversations:
             return _EMPTY
         self._scheduler.end({last.id})
         history, log = History(self._store), self._store.log
-        history.leave_out(last.scope)
-        history.narrow(caller.scope, history.recall(last.conversation, ""))
+        history.leave_out(replace(last.scope, conversation=caller.scope.conversation))
+        history.narrow(caller.scope, history.recall(caller.scope.conversation or 0, ""))
         facts, text = log.record(last.cause).facts, log.content(last.cause)
         turn = self._scheduler.begin("message.received", caller.scope, caller.route, text, **facts)
         self._turns.repeat(turn, last)
@@ -155,7 +167,9 @@ class Conversations:
             whole = {"conversation": number, "entries": [each._asdict() for each in lines]}
             text = json.dumps(whole, ensure_ascii=False, indent=1)
         artifacts = self._store.artifacts
-        artifact = artifacts.get(artifacts.keep(EXPORT, text.encode(), None, caller.scope.cause or 0))
+        artifact = artifacts.get(
+            artifacts.keep(EXPORT, text.encode(), None, caller.scope.cause or 0)
+        )
         assert artifact
         name = f"conversation-{number}.{form}"
         self._store.outbox.post_file(caller.private, caller.scope, artifact, name, "answer")
@@ -175,7 +189,9 @@ class Conversations:
         if not argument:
             question = f"Erase all of conversation {here} for good? To do so, send /delete {here}."
             actions = [Action("Delete", "delete", here)]
-            self._store.outbox.post(caller.private, caller.scope, "answer", [plain(question)], actions)
+            self._store.outbox.post(
+                caller.private, caller.scope, "answer", [plain(question)], actions
+            )
             return None
         if (number := _number(argument)) is None or not self._exists(number):
             return Report.saying("There is no such conversation. See /conversations.", ok=False)

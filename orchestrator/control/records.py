@@ -1,7 +1,6 @@
 """The operations that need only the store, and so work with or without a daemon."""
 
 import asyncio
-import base64
 import time
 from dataclasses import asdict, dataclass
 
@@ -12,7 +11,6 @@ from orchestrator.gate.cards import line
 from orchestrator.gate.grants import Grants
 from orchestrator.store.audit import verify
 from orchestrator.store.store import Store
-from runner.files import PIECE
 from wire.control import (
     DeleteSecret,
     GetArtifact,

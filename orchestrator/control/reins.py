@@ -14,8 +14,8 @@ from orchestrator.gate.grants import Grants
 from orchestrator.gate.roles import Mode, Roles
 from orchestrator.store.store import Store
 from orchestrator.tools.undo import last_changed
-from orchestrator.turns.ending import UNDO
 from orchestrator.turns.chores import UNDOING
+from orchestrator.turns.ending import UNDO
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from wire.control import Report

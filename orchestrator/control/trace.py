@@ -11,7 +11,17 @@ from wire.control import Report
 from wire.outbound import code, plain
 
 _EXCERPT = 300
-_UNSHOWN = {"origin", "deadline", "sent_at", "typed", "commands", "parts", "more", "edited", "changes"}
+_UNSHOWN = {
+    "origin",
+    "deadline",
+    "sent_at",
+    "typed",
+    "commands",
+    "parts",
+    "more",
+    "edited",
+    "changes",
+}
 
 
 def trace(store: Store, turn: int | None) -> Report:

@@ -68,7 +68,14 @@ def line(words: object) -> str:
 def _describe(effect: Effect, proposal: Proposal, redact: Redact) -> list[Block]:
     match effect:
         case Read(path):
-            return [plain("Send to the chat:" if proposal.tool == "chat.send" else "Read, and show to the model:"), code(line(path))]
+            return [
+                plain(
+                    "Send to the chat:"
+                    if proposal.tool == "chat.send"
+                    else "Read, and show to the model:"
+                ),
+                code(line(path)),
+            ]
         case Write(path):
             before = proposal.overwritten.get(path)
             heading = plain("Create:" if before is None else "Change:")
@@ -103,7 +110,10 @@ def _command(run: Run) -> list[Block]:
     if run.secrets:
         blocks.append(plain(f"It is given the secrets: {', '.join(run.secrets)}."))
     if run.paths:
-        blocks += [plain("It can read:" if run.read_only else "It can read and change:"), code("\n".join(map(line, run.paths)))]
+        blocks += [
+            plain("It can read:" if run.read_only else "It can read and change:"),
+            code("\n".join(map(line, run.paths))),
+        ]
     return blocks
 
 

@@ -128,7 +128,19 @@ class Delegate:
     task: str
 
 
-Effect = Read | Write | Delete | Run | Request | Search | Lookup | HostAction | McpCall | Recall | Delegate
+Effect = (
+    Read
+    | Write
+    | Delete
+    | Run
+    | Request
+    | Search
+    | Lookup
+    | HostAction
+    | McpCall
+    | Recall
+    | Delegate
+)
 _KINDS: dict[type, set[Kind]] = {
     Read: {"read"},
     Recall: {"read"},

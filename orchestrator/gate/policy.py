@@ -17,10 +17,10 @@ from orchestrator.gate.effects import (
     Read,
     Recall,
     Request,
-    is_private,
     Run,
     Search,
     Write,
+    is_private,
     kinds,
     only_reads,
 )
@@ -173,7 +173,9 @@ def _command(run: Run, role: Role, now: Circumstances) -> Verdict:
         return Verdict("refuse", now.no_sandbox)
     if role.shell_root is None:
         return Verdict("refuse", f"The role {role.name} has no part of the workspace to run in.")
-    verdicts = [_path(path, role, now, writing=role.writes and not run.read_only) for path in run.paths]
+    verdicts = [
+        _path(path, role, now, writing=role.writes and not run.read_only) for path in run.paths
+    ]
     if run.paths and _strictest(verdicts).ruling == "allow":
         verdicts.append(_ask("It names paths to open."))
     verdicts += [_firmly("It uses the network.")] * run.network

@@ -93,7 +93,9 @@ class Anthropic(Dialect):
 def _blocks(entry: Entry) -> tuple[str, list[Json]]:
     if isinstance(entry, Said):
         jpeg = {"type": "base64", "media_type": "image/jpeg"}
-        images: list[Json] = [{"type": "image", "source": jpeg | {"data": i.data}} for i in entry.images]
+        images: list[Json] = [
+            {"type": "image", "source": jpeg | {"data": i.data}} for i in entry.images
+        ]
         return "user", [*images, {"type": "text", "text": entry.text}]
     if isinstance(entry, Result):
         result = {"type": "tool_result", "tool_use_id": entry.call_id, "content": entry.text}

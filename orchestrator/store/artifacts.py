@@ -3,11 +3,11 @@
 import base64
 from dataclasses import dataclass
 
+from orchestrator.store.blobs import Blobs
 from orchestrator.store.database import Database
+from runner.files import PIECE
 from wire.codec import well_formed
 from wire.inbound import CHUNK
-from runner.files import PIECE
-from orchestrator.store.blobs import Blobs
 
 MAX_ARTIFACT = 20 << 20
 

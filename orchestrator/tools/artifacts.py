@@ -14,7 +14,9 @@ _HEAD, _TAIL = 6000, 2000
 _OUTPUT = "output of "
 
 
-def keep_output(store: Store, tool: str, text: str, turn: int | None, event: int, source: str) -> int:
+def keep_output(
+    store: Store, tool: str, text: str, turn: int | None, event: int, source: str
+) -> int:
     return store.artifacts.keep(_OUTPUT + tool, text.encode()[:MAX_ARTIFACT], turn, event, source)
 
 
@@ -51,7 +53,9 @@ class ReadArtifact(Tool, frozen=True):
         ours = """SELECT 1 FROM events JOIN entries ON event = id
                   WHERE turn = ? AND entries.conversation = ?"""
         output = artifact and artifact.name.startswith(_OUTPUT)
-        if not (artifact and output and store.db.value(ours, artifact.turn, job.scope.conversation)):
+        if not (
+            artifact and output and store.db.value(ours, artifact.turn, job.scope.conversation)
+        ):
             raise ToolFailed(f"This conversation has no artifact {self.id}.")
         job.source = artifact.source
         return page(store.blobs.get(artifact.content).decode(errors="replace"), self.offset)

@@ -8,6 +8,7 @@ from functools import partial
 from orchestrator.gate.approvals import Approvals
 from orchestrator.gate.cards import MAX_CARD, write_card, write_offer
 from orchestrator.gate.effects import Delete, Proposal, Read, Run, Write
+from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
 from orchestrator.tools.registry import ToolRegistry
 from orchestrator.tools.tool import ToolFailed
@@ -15,7 +16,6 @@ from orchestrator.turns.calls import StoredCall
 from orchestrator.turns.judging import Judge, Judged
 from orchestrator.turns.table import Turn
 from wire.outbound import Block, plain
-from orchestrator.store.outbox import Route
 from wire.redact import redact
 
 _SHARED_CALLS, _SHARED_LENGTH = 10, 3000
@@ -65,7 +65,9 @@ class Asking:
                 record(self.store, item.judged)
             bindings = {item.judged.job.call: item.proposal.binding for item in items}
             if (route := self.where(turn.route)) != turn.route:
-                elsewhere = [plain(f"I have asked you in private, on {route.channel.capitalize()}.")]
+                elsewhere = [
+                    plain(f"I have asked you in private, on {route.channel.capitalize()}.")
+                ]
                 self.store.outbox.post(turn.route, turn.scope, "notice", elsewhere)
             self.approvals.ask(bindings, card, first.job.scope, route, offers)
             self.judge.turns.set_state(turn.id, "waiting")

@@ -56,16 +56,17 @@ class Attachments:
                     raise Problem("I heard no words in it.")
                 (heard.pieces.append if forwarded else heard.own)(speech)
                 heard.pieces.append(note("That was a voice note, transcribed."))
-            elif attachment.kind == "image" and (jpeg := await documents.to_jpeg(data)):
+                return
+            jpeg = await documents.to_jpeg(data) if attachment.kind == "image" else None
+            if jpeg:
                 with store.db.transaction("image"):
                     number = store.artifacts.keep(f"scaled {name}", jpeg, record.scope.turn, record.id)
                 heard.images.append(Image(artifact=number))
                 heard.pieces.append(note(f"Image {len(heard.images)} goes here."))
-                heard.source = "an attachment"
-            else:
+            if attachment.name or not jpeg:
                 path = await asyncio.to_thread(self._save, name, data, role)
                 heard.pieces.append(note(f"A file came with this, and is saved as {path}."))
-                heard.source = "an attachment"
+            heard.source = "an attachment"
         except (Problem, OSError) as fault:
             why = f"{fault.strerror}." if isinstance(fault, OSError) else str(fault)
             heard.problems.append(f"I could not use {name if attachment.name else 'that'}. {why}")

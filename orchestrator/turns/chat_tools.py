@@ -34,7 +34,9 @@ class SendFile(Tool, frozen=True):
         if await job.redact(text := data.decode("latin-1")) != text:
             raise ToolFailed("It holds a secret, so it was not sent.")
         with store.db.transaction():
-            artifact = store.artifacts.get(store.artifacts.keep(str(path), data, job.root, job.call))
+            artifact = store.artifacts.get(
+                store.artifacts.keep(str(path), data, job.root, job.call)
+            )
             turn = TurnTable(store.db).get(job.root)
             assert artifact and turn
             name = path.name.encode(errors="replace").decode()

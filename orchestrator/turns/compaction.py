@@ -26,7 +26,9 @@ Summarise = Callable[[str, str], Awaitable[str]]
 
 def tokens(entries: Sequence[Entry]) -> int:
     images = sum(len(entry.images) for entry in entries if isinstance(entry, Said))
-    return sum(len(words(entry).encode()) // _BYTES + 5 for entry in entries) + images * _IMAGE_TOKENS
+    return (
+        sum(len(words(entry).encode()) // _BYTES + 5 for entry in entries) + images * _IMAGE_TOKENS
+    )
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,13 @@ class Compactor:
                     change = "UPDATE entries SET artifact = ? WHERE conversation = ? AND event = ?"
                     store.db.change(change, number, turn.conversation, event)
             store.db.change(  # Reasoning is bound to all that came before it.
-                "UPDATE conversations SET images_from = max(images_from, ?), reasoning_from = ? WHERE id = ?",
-                *(old.events[-1], store.log.append("history.shrunk", turn.scope), turn.conversation),
+                """UPDATE conversations SET images_from = max(images_from, ?), reasoning_from = ?
+                   WHERE id = ?""",
+                *(
+                    old.events[-1],
+                    store.log.append("history.shrunk", turn.scope),
+                    turn.conversation,
+                ),
             )
 
     async def _summarise(
@@ -103,9 +110,13 @@ def _keep(messages: Sequence[str], room: int) -> list[str]:
     for message in messages:
         sentences = re.split(r"(?<=[.!?。])\s+|\n", message)
         long = len(message.encode()) > room // 3
-        pieces += [s for s in sentences if s and (s is sentences[0] or _RULE.search(s))] if long else [message]
+        pieces += (
+            [s for s in sentences if s and (s is sentences[0] or _RULE.search(s))]
+            if long
+            else [message]
+        )
     pieces = list(reversed(dict.fromkeys(reversed(pieces))))
-    ranked = sorted(reversed(pieces), key=lambda p: not (p is pieces[-1] or _RULE.search(p)))
+    ranked = sorted(pieces[::-1], key=lambda p: not (p is pieces[-1] or _RULE.search(p)))
     chosen = set()
     for piece in ranked:
         if (size := len(piece.encode()) + 2) <= room:

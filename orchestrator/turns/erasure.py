@@ -10,6 +10,8 @@ from orchestrator.store.store import Store
 EXPORT = "export"
 """The name of an exported conversation's artifact."""
 _GIVEN = "(SELECT value FROM json_each(?1))"
+_CONTENTS = "turns JOIN events ON turn = turns.id JOIN contents ON event = events.id"
+_IN_HISTORY = "SELECT turn FROM entries JOIN events ON id = event WHERE entries.conversation = ?1"
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,9 @@ class Eraser:
     def holding(self, conversation: int | None, text: str) -> set[int]:
         """The conversation's turns in which the text appears."""
         rows = self.store.db.rows(
-            """SELECT root FROM turns JOIN events ON turn = turns.id JOIN contents ON event = events.id
-               WHERE (instr(body, ?2) OR instr(body, ?3) OR instr(body, ?4)) AND root IN (
-                   SELECT id FROM turns WHERE conversation = ?1 UNION
-                   SELECT turn FROM entries JOIN events ON id = event WHERE entries.conversation = ?1)""",
+            f"""SELECT root FROM {_CONTENTS}
+                WHERE (instr(body, ?2) OR instr(body, ?3) OR instr(body, ?4))
+                AND root IN (SELECT id FROM turns WHERE conversation = ?1 UNION {_IN_HISTORY})""",
             *(conversation, text, _escaped(text), _escaped(_escaped(text))),
         )
         return {root for (root,) in rows}
@@ -45,33 +46,36 @@ class Eraser:
         """What a branch still shares stays, until that goes too."""
         db = self.store.db
         roots = self._ids("SELECT root FROM turns WHERE conversation = ?", number)
-        roots |= self._ids(
-            "SELECT turn FROM entries JOIN events ON id = event WHERE entries.conversation = ?", number
-        )
+        roots |= self._ids(_IN_HISTORY, number)
         db.change("DELETE FROM entries WHERE conversation = ?", number)
         db.change("DELETE FROM links WHERE conversation = ?", number)
         db.change("UPDATE conversations SET deleted = 1, summary = NULL WHERE id = ?", number)
         roots -= self._ids(
-            f"SELECT turn FROM events JOIN entries ON event = id WHERE turn IN {_GIVEN}", _list(roots)
+            f"SELECT turn FROM events JOIN entries ON event = id WHERE turn IN {_GIVEN}",
+            _list(roots),
         )
         commands = """SELECT id FROM events JOIN contents ON event = id
                       WHERE conversation = ? AND (turn IS NULL OR kind = 'history.compacted')"""
-        return self.turns(roots, scope, self._ids(commands, number))
+        return self._erase(roots, scope, self._ids(commands, number))
 
     def turns(self, roots: Collection[int], scope: Scope, also: Collection[int] = ()) -> int:
-        """With each turn go its retries, its sub-agents, and every summary that may tell of it."""
+        """Each try at a turn goes with it."""
+        firsts = f"SELECT coalesce(repeats, id) FROM turns WHERE id IN {_GIVEN}"
+        tries = f"SELECT id FROM turns WHERE coalesce(repeats, id) IN ({firsts})"
+        return self._erase(self._ids(tries, _list(roots)), scope, also)
+
+    def _erase(self, roots: Collection[int], scope: Scope, also: Collection[int]) -> int:
+        """With each turn go its sub-agents, and every summary that may tell of it."""
         db = self.store.db
-        turns = _list(self._ids(
-            f"""SELECT id FROM turns WHERE root IN (SELECT id FROM turns WHERE coalesce(repeats, id) IN (
-                    SELECT coalesce(repeats, id) FROM turns WHERE id IN {_GIVEN}))""",
-            _list(roots),
-        ))
+        turns = _list(self._ids(f"SELECT id FROM turns WHERE root IN {_GIVEN}", _list(roots)))
         theirs = f"(SELECT id FROM events WHERE turn IN {_GIVEN})"
-        touched = _list(self._ids(f"SELECT conversation FROM entries WHERE event IN {theirs}", turns))
+        touched = _list(
+            self._ids(f"SELECT conversation FROM entries WHERE event IN {theirs}", turns)
+        )
         events = {*also, *self._ids(f"SELECT event FROM contents WHERE event IN {theirs}", turns)}
         events |= self._ids(
-            f"""SELECT events.id FROM turns JOIN events ON turn = turns.id JOIN contents ON event = events.id
-                WHERE turns.conversation IN {_GIVEN} AND kind = 'history.compacted' AND events.id > ?2""",
+            f"""SELECT events.id FROM {_CONTENTS} WHERE turns.conversation IN {_GIVEN}
+                AND kind = 'history.compacted' AND events.id > ?2""",
             *(touched, min(events, default=0)),
         )
         for change in (
@@ -93,7 +97,9 @@ class Eraser:
         change = "UPDATE conversations SET summary = NULL, window_from = 0"
         db.change(f"{change} WHERE summary IN {_GIVEN}", _list(events))
         tombstone = self.store.log.append(ERASED, scope, events=sorted(events))
-        db.change(f"UPDATE conversations SET reasoning_from = ?2 WHERE id IN {_GIVEN}", touched, tombstone)
+        db.change(
+            f"UPDATE conversations SET reasoning_from = ?2 WHERE id IN {_GIVEN}", touched, tombstone
+        )
         return len(roots)
 
     def _ids(self, query: str, *values: object) -> set[int]:

@@ -13,11 +13,11 @@ from orchestrator.store.log import Record
 from orchestrator.store.store import Store
 from orchestrator.turns.attachments import QUOTED, RECEIVED, Attachments, Heard
 from orchestrator.turns.calls import CallTable
+from orchestrator.turns.ending import Ending
 from orchestrator.turns.history import MemoryStore, Origin, note
 from orchestrator.turns.table import Turn, TurnTable
 from orchestrator.turns.typed import typed_call
 from wire.outbound import plain
-from orchestrator.turns.ending import Ending
 
 _QUIET, _APART = 1.2, 10
 """Seconds to wait for the next part of an album or a paste, and the most between two parts."""
@@ -83,7 +83,11 @@ class Hearing:
                 continue
             cause, text = self.store.log.record(other.cause), self.store.log.content(other.cause)
             plain_message = cause.kind == "message.received" and not text.startswith("!")
-            if not plain_message or other.repeats or (other.route, other.role) != (turn.route, turn.role):
+            if (
+                not plain_message
+                or other.repeats
+                or (other.route, other.role) != (turn.route, turn.role)
+            ):
                 break
             found.append(other)
         return found
@@ -116,7 +120,9 @@ class Hearing:
             text, forwarded = log.content(message.id), message.facts.get("typed") is False
             if text:
                 (heard.own if message.facts.get("typed") else heard.pieces.append)(text)
-            for record in log.of_turn(message.scope.turn or 0) if message.facts.get("parts") else ():
+            for record in (
+                log.of_turn(message.scope.turn or 0) if message.facts.get("parts") else ()
+            ):
                 if record.kind == QUOTED:
                     heard.pieces += [note("It came with this quoted text:"), log.content(record.id)]
                     heard.source = "a quote" if record.facts["outside"] else heard.source
@@ -145,7 +151,9 @@ class Hearing:
         for message in (message for message in messages if message.facts.get("typed")):
             Links(self.store.db).typed(turn.conversation, self.store.log.content(message.id))
         about += "; an edit of an earlier message" * facts.get("edited", False)
-        about += "; it came while you were at work, so take it into account" * (kind != "turn.started")
+        about += "; it came while you were at work, so take it into account" * (
+            kind != "turn.started"
+        )
         about += "; others can read this chat" * (self.turns.private(turn.route) != turn.route)
         about += _MODES.get(self.turns.manner(turn.conversation)[1], "")
         if heard.problems:

@@ -43,7 +43,9 @@ class Summary(BaseModel, frozen=True):
     @property
     def said(self) -> Said:
         parts = [note("This is a summary of the conversation before this point."), self.text]
-        parts += [note("The operator wrote these there, and they still hold."), *self.kept] * bool(self.kept)
+        parts += [note("The operator wrote these there, and they still hold."), *self.kept] * bool(
+            self.kept
+        )
         return Said(text="\n\n".join(parts))
 
 
@@ -95,7 +97,11 @@ class History(MemoryStore):
     ) -> int:
         event = self._log.append(kind, scope, entry.model_dump_json(), origin=origin, **facts)
         self._db.change(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, 0, NULL)", scope.conversation, event, origin, source
+            "INSERT INTO entries VALUES (?, ?, ?, ?, 0, NULL)",
+            scope.conversation,
+            event,
+            origin,
+            source,
         )
         return event
 
@@ -132,7 +138,9 @@ class History(MemoryStore):
     def narrow(self, scope: Scope, kept: Recalled) -> None:
         event = self._log.append("history.narrowed", scope, images=kept.has_images)
         change = "SET reasoning_from = ?1, images_from = iif(?2, images_from, ?1) WHERE id = ?3"
-        self._db.change(f"UPDATE conversations {change}", event, kept.has_images, scope.conversation)
+        self._db.change(
+            f"UPDATE conversations {change}", event, kept.has_images, scope.conversation
+        )
 
     def leave_out(self, scope: Scope) -> None:
         self._db.change(

@@ -15,5 +15,5 @@ class Stage(dict[int, Live]):
     """By turn, for those that someone is watching."""
 
     def show(self, turn: int | None, draft: Callable[[], str] = str, activity: str = "") -> None:
-        if turn in self:
+        if turn is not None and turn in self:
             self[turn] = Live(draft, activity)

@@ -81,7 +81,9 @@ class Loop(AgentLoop):
     def _give_up(self, turn: Turn, error: ModelError) -> None:
         if error.fault is Fault.OVERFLOW:  # Even with all that came before it summarised.
             self.history.leave_out(turn.scope)
-            self.history.remember("history.left_out", turn.scope, Said(text=note(_TOO_LARGE)), "sayso")
+            self.history.remember(
+                "history.left_out", turn.scope, Said(text=note(_TOO_LARGE)), "sayso"
+            )
         self.ending.fail(turn, str(error))
 
     def _show_output(self, turn: Turn, cause: Record, records: list[Record]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from orchestrator.gate.roles import Mode
 from orchestrator.store.database import Database
@@ -116,14 +116,14 @@ class TurnTable:
         return latest
 
     def last_asked(self, conversation: int | None) -> Turn | None:
-        """The latest turn that a message began, and that has not been erased."""
-        latest = self._db.value(
-            """SELECT root FROM turns JOIN events ON events.id = turns.cause
-               WHERE turns.conversation = ? AND kind = 'message.received' AND NOT erased
-               ORDER BY turns.id DESC LIMIT 1""",
-            conversation,
-        )
-        return self.get(latest)
+        """The latest turn that a message began, here or in the conversation's stem."""
+        asked = "JOIN events AS cause ON cause.id = turns.cause AND cause.kind = 'message.received'"
+        own = f"""SELECT root FROM turns {asked} WHERE turns.conversation = ? AND NOT erased
+                  ORDER BY turns.id DESC LIMIT 1"""
+        shared = f"""SELECT root FROM entries JOIN events ON events.id = event
+                     JOIN turns ON turns.id = events.turn {asked} WHERE entries.conversation = ?
+                     ORDER BY event DESC LIMIT 1"""
+        return self.get(self._db.value(own, conversation) or self._db.value(shared, conversation))
 
     def absorb(self, turn: Turn, into: Turn) -> None:
         self._db.change("UPDATE turns SET state = 'ended', root = ? WHERE id = ?", into.id, turn.id)
@@ -181,4 +181,5 @@ class TurnTable:
     def _where(self, condition: str, *values: int | None, index: str = "") -> list[Turn]:
         table = f"turns INDEXED BY {index}" if index else "turns"
         rows = sorted(self._db.rows(f"SELECT * FROM {table} WHERE {condition}", *values))
-        return [Turn(*(*row[:4], Route(*row[4:7]), *row[7:12])) for row in rows]
+        fields: list[list[Any]] = [[*row[:4], Route(*row[4:7]), *row[7:12]] for row in rows]
+        return [Turn(*each) for each in fields]

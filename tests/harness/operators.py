@@ -4,6 +4,7 @@ import itertools
 import re
 import time
 
+from adapters.previews import CURSOR
 from tests.harness.waiting import PATIENCE, until
 from tests.sim.discord import DiscordSim
 from tests.sim.telegram import TelegramSim
@@ -20,7 +21,11 @@ class Operator:
     @property
     def messages(self):
         """All that Sayso has sent to the operator's chat."""
-        return [m for m in self.sim.replies(self.id) if not getattr(m, "ephemeral", False)]
+        return self.messages_in(self.id)
+
+    def messages_in(self, chat):
+        lasting = (m for m in self.sim.replies(chat) if not m.text.endswith(CURSOR))
+        return [m for m in lasting if not getattr(m, "ephemeral", False)]
 
     @property
     def unread(self):

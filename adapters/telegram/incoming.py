@@ -1,0 +1,121 @@
+"""Reads Telegram's messages, which come as plain dictionaries."""
+
+import asyncio
+import re
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+from telegram import Bot, error
+
+from adapters.link import Link
+from adapters.platform import NOT_FETCHED, TOO_LARGE, UNREADABLE
+from adapters.splitting import utf16_length
+from wire.codec import well_formed
+from wire.inbound import MAX_FILE, Attachment, MessageReceived
+
+Json = dict[str, Any]
+_FILES = ("photo", "voice", "animation", "document", "audio", "video", "video_note")
+_OTHER = ("checklist", "dice", "game", "giveaway", "invoice", "paid_media", "poll", "sticker", "story")
+_IMAGES = ("image/jpeg", "image/png", "image/webp", "image/gif")
+_SPLIT = 3500  # Apps cut a long paste at a space somewhat short of the limit.
+
+
+@dataclass
+class Incoming:
+    bot: Bot
+    link: Link
+    id: int
+    username: str
+    _unfinished: tuple[str, float] = ("", 0)
+    """The chat and the time of a message whose further parts need not address the bot."""
+
+    async def pass_on(self, message: Json) -> None:
+        group, sender = message["chat"]["type"] != "private", str(message["from"]["id"])
+        topic = f"/{message['message_thread_id']}" if message.get("is_topic_message") else ""
+        chat, edited = f"{message['chat']['id']}{topic}", message.get("edit_date")
+        written = message.get("text") or message.get("caption") or ""
+        continues = self._unfinished[0] == chat and message["date"] - self._unfinished[1] <= 2
+        if group and not (sender == self.link.operator and (continues or self._addresses(message))):
+            return
+        name = f"{self.id}:{message['chat']['id']}:{message['message_id']}"
+        text = re.sub(rf"(?i)\A@{self.username}\b[,:]?\s*(?=\S)", "", written)
+        attachments = []
+        if edited:  # Two edits can share a second.
+            name += f":edit:{edited}:{zlib.crc32(well_formed(text).encode())}"
+        elif sender == self.link.operator:
+            text, attachments = text or _described(message), await self._attachments(message, name)
+        if not (text or attachments):
+            return
+        more = not edited and ("media_group_id" in message or utf16_length(well_formed(text)) > _SPLIT)
+        quote, outside = self._quote(message, sender)
+        if sender == self.link.operator:
+            self._unfinished = chat * more, message["date"]
+        await self.link.message(
+            MessageReceived(
+                id=name,
+                chat=chat,
+                sender=sender,
+                text=well_formed(text),
+                sent_at=edited or message["date"],
+                typed="forward_origin" not in message and "via_bot" not in message,
+                edited=bool(edited),
+                more=more,
+                attachments=attachments,
+                quote=well_formed(quote),
+                quote_outside=outside,
+                direct=sender * group,
+            )
+        )
+
+    def _addresses(self, message: Json) -> bool:
+        text = message.get("text") or message.get("caption") or ""
+        if command := re.match(r"/[\w-]+(?:@(\w+))?(?!\S)", text):
+            return (command[1] or self.username).lower() == self.username.lower()
+        named = re.search(rf"(?i)(?<!\w)@{self.username}\b", text) and "forward_origin" not in message
+        return bool(named) or _replied(message).get("from", {}).get("id") == self.id
+
+    def _quote(self, message: Json, sender: str) -> tuple[str, bool]:
+        replied = _replied(message)
+        quote = message.get("quote", {}).get("text") or replied.get("text") or replied.get("caption")
+        ours = str(replied.get("from", {}).get("id")) in (sender, str(self.id))
+        return quote or "", not ours or "forward_origin" in replied or "via_bot" in replied
+
+    async def _attachments(self, message: Json, name: str) -> list[Attachment]:
+        if (field := next((field for field in _FILES if field in message), None)) is None:
+            return [Attachment(problem=UNREADABLE)] * any(kind in message for kind in _OTHER)
+        file = message[field][-1] if field == "photo" else message[field]  # The largest size.
+        attachment = Attachment(name=well_formed(file.get("file_name") or f"{field}.mp4")[:500])
+        if field in ("photo", "voice"):
+            attachment = Attachment(kind="voice", name="voice.ogg") if field == "voice" else Attachment(kind="image")
+        elif file.get("mime_type") in _IMAGES:
+            attachment = attachment.model_copy(update={"kind": "image"})
+        problem = TOO_LARGE
+        for pause in (0.5, 2, 5, 0) if file.get("file_size", 0) <= MAX_FILE else ():
+            try:
+                found = await self.bot.get_file(file["file_id"])
+                data = await found.download_as_bytearray(read_timeout=60)
+                return [await self.link.upload(attachment, name, bytes(data[:MAX_FILE]))]
+            except error.TelegramError as fault:
+                problem = TOO_LARGE if "too big" in fault.message else NOT_FETCHED
+                if isinstance(fault, error.BadRequest):
+                    break
+                await asyncio.sleep(pause)
+        return [attachment.model_copy(update={"problem": problem})]
+
+
+def _replied(message: Json) -> Json:
+    """In a topic, a message that replies to nothing seems to reply to the topic's start."""
+    replied: Json = message.get("reply_to_message", {})
+    return {} if "forum_topic_created" in replied else replied
+
+
+def _described(message: Json) -> str:
+    if place := message.get("location"):
+        venue = message.get("venue", {})
+        words = [f"Location: {place['latitude']}, {place['longitude']}"]
+        return ". ".join(filter(None, [*words, venue.get("title"), venue.get("address")]))
+    if contact := message.get("contact"):
+        parts = (contact.get(key) for key in ("first_name", "last_name", "phone_number"))
+        return "Contact: " + " ".join(filter(None, parts))
+    return ""
