@@ -165,19 +165,10 @@ def test_a_narrow_table_is_a_grid_and_a_wide_one_is_records():
     assert on_telegram(wide) == f"Tea: Sencha\nNote: {note}\n\nTea: Assam\nNote: Malty"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "| a |\n|---|\n| b | kept |",
-        "> " * 50 + "kept",
-        "- " * 50 + "kept",
-        "Sources\n\n[1]: kept",
-        "<script>kept</script>",
-        "a <!-- kept --> b",
-    ],
-)
-async def test_text_that_a_browser_would_drop_is_shown(chat, text):
-    assert "kept" in await chat.shows(text)
+async def test_text_that_a_browser_would_drop_is_shown(chat):
+    hidden = ["Sources\n\n[1]: kept", "<script>kept</script>", "a <!-- kept --> b"]
+    for text in [*hidden, "| a |\n|---|\n| b | kept |", "> " * 50 + "kept", "- " * 50 + "kept"]:
+        assert "kept" in await chat.shows(text)
 
 
 def test_a_link_shows_where_it_leads():
@@ -283,20 +274,8 @@ async def test_no_commonmark_example_loses_text(chat):
     assert losses == {}
 
 
-SCRIPTS = [
-    "abcXYZ",
-    "жщюя",
-    "αβγ",
-    "אבג",
-    "سلام",
-    "हिन्दी",
-    "ไม้",
-    "漢字かな",
-    "한글",
-    "😀𝒜🇳🇴",
-    "e\u0301",
-]
-WORDS = st.sampled_from(SCRIPTS).flatmap(lambda letters: st.text(letters, min_size=1, max_size=9))
+SCRIPTS = "abcXYZ жщюя αβγ אבג سلام हिन्दी ไม้ 漢字かな 한글 😀𝒜🇳🇴 e\u0301"
+WORDS = st.one_of([st.text(letters, min_size=1, max_size=9) for letters in SCRIPTS.split()])
 SHAPES = [
     *("{}", "{} ", "**{}** ", "*{}*", "~~{}~~", "`{}`", "***{}", "_{}_ ", "<b>{}", "\\{}", "``{}"),
     *("\n\n{}", "\n# {}\n", "\n- {}", "\n  - {}", "\n1. {}", "\n> {}", "\n-# {}", "\n    {}"),
