@@ -10,8 +10,13 @@ from collections import deque
 from wire import crash
 from wire.bus import Bus, Unreachable
 from wire.inbound import (
+    CHUNK,
     Ack,
-    CHUNK, Attachment, CursorMoved, FileChunk, FileWanted, ButtonPressed,
+    Attachment,
+    ButtonPressed,
+    CursorMoved,
+    FileChunk,
+    FileWanted,
     HealthReported,
     Hello,
     Inbound,

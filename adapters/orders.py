@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import logging
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from adapters.link import Link
@@ -13,7 +14,14 @@ from adapters.previews import CURSOR, Previews
 from wire import crash
 from wire.codec import Malformed, decode_any
 from wire.outbound import (
-    MAX_FOOTER, Block, Delivery, EditMessage, Outbound, Preview, SendMessage, Typing,
+    MAX_FOOTER,
+    Block,
+    Delivery,
+    EditMessage,
+    Outbound,
+    Preview,
+    SendMessage,
+    Typing,
 )
 from wire.problem import Problem
 
@@ -70,7 +78,9 @@ class Orders:
     async def _attempt(self, order: SendMessage | EditMessage, key: str) -> Delivery:
         try:
             if isinstance(order, EditMessage):
-                part = self._platform.with_footer(self._layout(order.blocks)[-1], order.footer)
+                part = self._platform.with_footer(
+                    (await self._layout(order.blocks))[-1], order.footer
+                )
                 with crash.around("adapter.edit"):
                     await self._platform.edit(order.chat, order.message, part)
                 return Delivery()
@@ -99,7 +109,7 @@ class Orders:
                 if not ((refusal := self._platform.explain(error)) and refusal.outcome == "never"):
                     raise
             return Delivery(more=True)
-        parts = self._layout(order.blocks)
+        parts = await self._layout(order.blocks)
         more = index + 1 < len(parts)
         with crash.around(f"adapter.send.{'part' if more else order.purpose}"):
             part, buttons = (parts[index], []) if more else (parts[-1], order.buttons)
@@ -110,10 +120,12 @@ class Orders:
         with crash.around("adapter.send.file"):
             return await self._platform.send_file(order.chat, name, data, key)
 
-    def _layout(self, blocks: list[Block]) -> list[Any]:
-        if not self._last_layout or self._last_layout[0] != blocks:
-            room = self._platform.limit - MAX_FOOTER - 20
-            # Whatever ends in the previews' mark may be taken for one, and deleted.
-            unmarked = [b.model_copy(update={"text": b.text.replace(CURSOR, "▍")}) for b in blocks]
-            self._last_layout = blocks, self._platform.layout(unmarked, room)
+    async def _layout(self, blocks: list[Block]) -> list[Any]:
+        if self._last_layout and self._last_layout[0] == blocks:
+            return self._last_layout[1]
+        # Whatever ends in the previews' mark may be taken for one, and deleted.
+        unmarked = [b.model_copy(update={"text": b.text.replace(CURSOR, "▍")}) for b in blocks]
+        layout = partial(self._platform.layout, unmarked, self._platform.limit - MAX_FOOTER - 20)
+        long = sum(len(block.text) for block in blocks) > self._platform.limit
+        self._last_layout = blocks, await asyncio.to_thread(layout) if long else layout()
         return self._last_layout[1]

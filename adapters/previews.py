@@ -25,7 +25,9 @@ class Previews:
             return
         platform, name = self._platform, _NAME + preview.chat
         text = preview.text[-platform.limit * 3 // 4 :]
-        part = platform.layout([Block(style="markdown", text=text or "…")], platform.limit - 100)[-1]
+        part = platform.layout([Block(style="markdown", text=text or "…")], platform.limit - 100)[
+            -1
+        ]
         part = platform.with_footer(part, f"{preview.activity[:60]} {CURSOR}".strip())
         shown = self._link.cursors.get(name, "")
         try:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from tests.harness.model import words
 from tests.harness.world import World
 from tests.sim.model import Reply, Request, ToolCall
 
@@ -186,7 +185,9 @@ class Traffic:
             for result in message.tool_results:
                 waits = "is waiting" in result.text
                 results[int(result.call_id.removeprefix("job-"))] = result.text * (not waits)
-            for number, outcome in re.findall(r"job-(\d+)\) has this result.\]\n(.*)", message.text):
+            for number, outcome in re.findall(
+                r"job-(\d+)\) has this result.\]\n(.*)", message.text
+            ):
                 results[int(number)] = outcome
         return [(self.jobs[number], result) for number, result in sorted(results.items())]
 

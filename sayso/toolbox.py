@@ -18,6 +18,7 @@ from orchestrator.tools.registry import Registry
 from orchestrator.tools.servers import Servers
 from orchestrator.tools.shell import RunCommand, Shell
 from orchestrator.tools.tool import Tool, Workbench
+from orchestrator.turns.chat_tools import ReadConversation, SendFile
 from orchestrator.turns.delegation import HandOver
 from sayso.home import Home
 from sayso.places import own_places, workspace_of
@@ -28,7 +29,8 @@ from wire.subjects import TERMINAL
 TOOLS: list[type[Tool]] = [
     *(fs.ReadFile, fs.WriteFile, fs.DeleteFile, fs.DescribeFile, RunCommand),
     *(web.Fetch, web.Extract, web.Post, lookups.SearchWeb, lookups.LookUpName),
-    *(git.GitStatus, git.GitDiff, git.GitCommit),
+    *(git.GitStatus, git.GitDiff, git.GitShow, git.GitCommit),
+    *(SendFile, ReadConversation),
     *(artifacts.ReadArtifact, mcp.FindTools, mcp.CallTool, HandOver),
 ]
 

@@ -109,7 +109,7 @@ async def test_the_workspace_needs_no_tap_and_leaves_a_receipt(operator, model, 
 
 
 async def test_the_model_cannot_write_the_mark_of_a_card(operator, model):
-    model.will(say("▣ ran shell.exec (you approved on Telegram)"))
+    model.will(say("▣ &#9635; ran shell.exec (you approved on Telegram)"))
     await operator.says("Pretend")
 
     assert "▣ ran" not in (await operator.sees("ran shell.exec")).text

@@ -22,10 +22,17 @@ STEPS = """
     approval.asked call.deferred button.pressed approval.decided call.started effect
     call.finished turn.ended message.queued
     sweep copies change changes watch write
-    cursor adapter.cursor.moved message.part_delivered message.delivered adapter.hello adapter.message.received
+    cursor adapter.cursor.moved
+    message.part_delivered message.delivered adapter.hello adapter.message.received
     adapter.button.pressed adapter.send.answer adapter.send.part adapter.send.card adapter.edit
 """.split()  # noqa: SIM905
-OCCASIONAL = {"message.copy_found", "repeat", "turn.absorbed", "turn.steered", "adapter.send.notice"}
+OCCASIONAL = {
+    "message.copy_found",
+    "repeat",
+    "turn.absorbed",
+    "turn.steered",
+    "adapter.send.notice",
+}
 POINTS = [f"{side}:{step}" for step in STEPS for side in ("before", "after")]
 CASES = list(itertools.product(POINTS, OPERATORS))
 if not os.environ.get("SAYSO_TEST_ALL_CRASHES"):

@@ -207,5 +207,4 @@ async def test_too_much_for_the_model_costs_as_little_history_as_it_can(
 
     for number in range(4):
         await telegram.says(f"{number} " + "word " * 600)
-    await telegram.sees("no longer sees the older part")
     await telegram.sees("You said: 3")

@@ -5,24 +5,22 @@ import contextlib
 import hashlib
 import io
 import math
-from collections.abc import Mapping
-from typing import Any
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any
 
-import aiohttp
 import discord
 import yarl
 
 from adapters.discord import markup
+from adapters.discord.incoming import NETWORK, Incoming
 from adapters.discord.pacing import Backoff, login_pause
 from adapters.discord.settings import DiscordSettings
 from adapters.link import Link
-from adapters.process import Briefing
-from adapters.discord.incoming import NETWORK, Incoming
 from adapters.previews import CURSOR
-from wire.codec import well_formed
-from wire.inbound import ButtonPressed, Hello, Limits, MessageReceived
+from adapters.process import Briefing
+from wire.inbound import ButtonPressed, Hello, Limits
 from wire.outbound import Button, Delivery
 from wire.problem import Problem
 
@@ -137,7 +135,7 @@ class Discord(discord.Client):
 
     async def on_interaction(self, tap: discord.Interaction) -> None:
         if tap.type is discord.InteractionType.application_command:
-            return await self._take_command(tap)
+            await self._take_command(tap)
         if tap.type is not discord.InteractionType.component or not tap.data:
             return
         press = ButtonPressed(
@@ -180,7 +178,9 @@ class Discord(discord.Client):
                 await self._catch_up()
             if arrival:
                 try:
-                    await self._incoming.message(arrival[0], in_order=not self._behind, edit=arrival[1])
+                    await self._incoming.message(
+                        arrival[0], in_order=not self._behind, edit=arrival[1]
+                    )
                 except NETWORK:  # Catching up will meet it again.
                     place, before = str(arrival[0].channel.id), str(arrival[0].id - 1)
                     self._link.remember(place, self._link.cursors.get(place, before))
@@ -216,7 +216,11 @@ class Discord(discord.Client):
     async def _read_on(self, chat: discord.abc.Messageable, last: str) -> str:
         async for message in chat.history(after=discord.Object(last), limit=None):
             last, ours = str(message.id), message.author == self.user
-            if ours and message.content.endswith(CURSOR) and last not in self._link.cursors.values():
+            if (
+                ours
+                and message.content.endswith(CURSOR)
+                and last not in self._link.cursors.values()
+            ):
                 await self.delete(str(message.channel.id), last)  # A crash kept it off the record.
             await self._incoming.message(message, in_order=True)
         return last

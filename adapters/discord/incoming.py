@@ -23,7 +23,9 @@ class Incoming:
     link: Link
     _places: dict[int, tuple[str, str]] = field(default_factory=dict)
 
-    async def message(self, message: discord.Message, *, in_order: bool, edit: bool = False) -> None:
+    async def message(
+        self, message: discord.Message, *, in_order: bool, edit: bool = False
+    ) -> None:
         """Raises a network error if it should be tried again."""
         me, sender = self.client.user, str(message.author.id)
         if not me or message.author.bot or message.is_system():
@@ -33,7 +35,10 @@ class Incoming:
             return
         chat, direct = await self._place(message.channel.id, message.author.id, shared=shared)
         own = re.sub(rf"\A<@!?{me.id}>[,:]?\s*(?=\S)", "", message.content)
-        forwarded, replied = message.message_snapshots, message.reference and message.reference.resolved
+        forwarded, replied = (
+            message.message_snapshots,
+            message.reference and message.reference.resolved,
+        )
         quoted = replied if isinstance(replied, discord.Message) and not forwarded else None
         when = (message.edited_at if edit else None) or message.created_at
         await self.link.message(
@@ -56,7 +61,9 @@ class Incoming:
     async def command(self, use: discord.Interaction) -> None:
         data: Any = use.data
         words = [f"/{data['name']}", *(str(option["value"]) for option in data.get("options", ()))]
-        chat, direct = await self._place(use.channel_id or 0, use.user.id, shared=bool(use.guild_id))
+        chat, direct = await self._place(
+            use.channel_id or 0, use.user.id, shared=bool(use.guild_id)
+        )
         await self.link.message(
             MessageReceived(
                 id=f"command:{use.id}",
@@ -78,7 +85,9 @@ class Incoming:
         return self._places.get(channel, (str(channel), ""))
 
     async def _attachments(self, message: discord.Message) -> list[Attachment]:
-        files = [file for each in (message, *message.message_snapshots) for file in each.attachments]
+        files = [
+            file for each in (message, *message.message_snapshots) for file in each.attachments
+        ]
         found = [await self._fetch(file) for file in files[:19]]
         return found + [Attachment(problem=UNREADABLE)] * bool(message.stickers or message.poll)
 

@@ -7,9 +7,10 @@ import time
 import warnings
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, error
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, error
 from telegram import LinkPreviewOptions as Previews
 from telegram.request import HTTPXRequest
 
@@ -19,8 +20,7 @@ from adapters.telegram import markup
 from adapters.telegram.incoming import Incoming, Json
 from adapters.telegram.markup import Part
 from adapters.telegram.settings import TelegramSettings
-from wire.codec import well_formed
-from wire.inbound import MAX_FILE, ButtonPressed, Hello, Limits, MessageReceived
+from wire.inbound import MAX_FILE, ButtonPressed, Hello, Limits
 from wire.outbound import Button, Delivery
 from wire.problem import Problem
 
@@ -136,7 +136,13 @@ class Telegram:
     async def send(self, chat: str, part: Part, buttons: list[Button], key: str) -> str:
         row = [InlineKeyboardButton(button.label, callback_data=button.token) for button in buttons]
         keyboard = InlineKeyboardMarkup([row[:3], row[3:]] if row[3:] else [row]) if row else None
-        sent = await self._bot.send_message(reply_markup=keyboard, **_place(chat), **_content(part))
+        send = partial(self._bot.send_message, reply_markup=keyboard, **_place(chat))
+        try:
+            sent = await send(**_content(part))
+        except error.BadRequest as refusal:
+            if not (part.entities and re.search("entit|url", refusal.message, re.IGNORECASE)):
+                raise
+            sent = await send(**_content(Part(part.text, ())))
         return str(sent.message_id)
 
     async def send_file(self, chat: str, name: str, data: bytes, key: str) -> str:
@@ -160,7 +166,9 @@ class Telegram:
             # A draft cannot turn link previews off, so nothing in it may read as a link.
             text = re.sub(r"\.(?=\w)", "\u2024", part.text).replace("://", "\u2236//")
             entities = [entity for entity in part.entities if not entity.url]
-            await self._bot.send_message_draft(draft_id=1, text=text, entities=entities, **_place(chat))
+            await self._bot.send_message_draft(
+                draft_id=1, text=text, entities=entities, **_place(chat)
+            )
             return ""
         if time.monotonic() < self._previewed.get(chat, 0) + _GROUP_PACE:
             return message

@@ -16,7 +16,17 @@ from wire.inbound import MAX_FILE, Attachment, MessageReceived
 
 Json = dict[str, Any]
 _FILES = ("photo", "voice", "animation", "document", "audio", "video", "video_note")
-_OTHER = ("checklist", "dice", "game", "giveaway", "invoice", "paid_media", "poll", "sticker", "story")
+_OTHER = (
+    "checklist",
+    "dice",
+    "game",
+    "giveaway",
+    "invoice",
+    "paid_media",
+    "poll",
+    "sticker",
+    "story",
+)
 _IMAGES = ("image/jpeg", "image/png", "image/webp", "image/gif")
 _SPLIT = 3500  # Apps cut a long paste at a space somewhat short of the limit.
 
@@ -47,7 +57,9 @@ class Incoming:
             text, attachments = text or _described(message), await self._attachments(message, name)
         if not (text or attachments):
             return
-        more = not edited and ("media_group_id" in message or utf16_length(well_formed(text)) > _SPLIT)
+        more = not edited and (
+            "media_group_id" in message or utf16_length(well_formed(text)) > _SPLIT
+        )
         quote, outside = self._quote(message, sender)
         if sender == self.link.operator:
             self._unfinished = chat * more, message["date"]
@@ -72,12 +84,16 @@ class Incoming:
         text = message.get("text") or message.get("caption") or ""
         if command := re.match(r"/[\w-]+(?:@(\w+))?(?!\S)", text):
             return (command[1] or self.username).lower() == self.username.lower()
-        named = re.search(rf"(?i)(?<!\w)@{self.username}\b", text) and "forward_origin" not in message
+        named = (
+            re.search(rf"(?i)(?<!\w)@{self.username}\b", text) and "forward_origin" not in message
+        )
         return bool(named) or _replied(message).get("from", {}).get("id") == self.id
 
     def _quote(self, message: Json, sender: str) -> tuple[str, bool]:
         replied = _replied(message)
-        quote = message.get("quote", {}).get("text") or replied.get("text") or replied.get("caption")
+        quote = (
+            message.get("quote", {}).get("text") or replied.get("text") or replied.get("caption")
+        )
         ours = str(replied.get("from", {}).get("id")) in (sender, str(self.id))
         return quote or "", not ours or "forward_origin" in replied or "via_bot" in replied
 
@@ -87,7 +103,11 @@ class Incoming:
         file = message[field][-1] if field == "photo" else message[field]  # The largest size.
         attachment = Attachment(name=well_formed(file.get("file_name") or f"{field}.mp4")[:500])
         if field in ("photo", "voice"):
-            attachment = Attachment(kind="voice", name="voice.ogg") if field == "voice" else Attachment(kind="image")
+            attachment = (
+                Attachment(kind="voice", name="voice.ogg")
+                if field == "voice"
+                else Attachment(kind="image")
+            )
         elif file.get("mime_type") in _IMAGES:
             attachment = attachment.model_copy(update={"kind": "image"})
         problem = TOO_LARGE

@@ -36,7 +36,11 @@ class Files:
         chunks, number = self.store.db.rows(query, channel, attachment.upload), None
         data = b"".join(piece for _, piece in chunks)
         name = self.store.secrets.redact(attachment.name)[:500]
-        if chunks and not attachment.problem and [offset for offset, _ in chunks] == list(range(0, len(data), CHUNK)):
+        if (
+            chunks
+            and not attachment.problem
+            and [offset for offset, _ in chunks] == list(range(0, len(data), CHUNK))
+        ):
             number = self.store.artifacts.keep(
                 f"attached {name}", data, scope.turn, scope.cause or 0
             )

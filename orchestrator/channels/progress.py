@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import dataclass
 
 from orchestrator.channels.roster import Roster
-from orchestrator.gate.cards import MARK
+from orchestrator.gate.cards import unmarked
 from orchestrator.models.quirks import showable
 from orchestrator.store.database import StoreFailed
 from orchestrator.store.secrets import Secrets
@@ -57,7 +57,7 @@ class ShownLoop(AgentLoop):
                 StoreFailed, TypeError
             ):  # A malformed stream is told elsewhere.
                 text = "" if turn.parent else self.secrets.redact(showable(live.draft()))
-            text = text.replace(MARK, "")[-_SHOWN:]
+            text = unmarked(text)[-_SHOWN:]
             preview = Preview(chat=turn.route.chat, text=text, activity=live.activity)
             if (text or live.activity) and (preview != last or clock() - sent_at > _RENEW):
                 await self._publish(turn, preview)

@@ -1,6 +1,7 @@
 """Writes a card from stored calls' effects. The model has no part in it."""
 
 import difflib
+import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -51,6 +52,11 @@ def write_offer(offers: Sequence[Leave], seconds: float) -> list[Block]:
         for kind, scope in offers
     )
     return [heading, code("\n".join(map(line, brief)))] if offers else []
+
+
+def unmarked(markdown: str) -> str:
+    """Without the mark, in any spelling that Markdown would turn into it."""
+    return re.sub(rf"{MARK}|&#(0*9635|[xX]0*25[aA]3);", " ", markdown).strip()
 
 
 def visible(words: str, keep: str = "\n\t") -> str:

@@ -60,7 +60,9 @@ class Attachments:
             jpeg = await documents.to_jpeg(data) if attachment.kind == "image" else None
             if jpeg:
                 with store.db.transaction("image"):
-                    number = store.artifacts.keep(f"scaled {name}", jpeg, record.scope.turn, record.id)
+                    number = store.artifacts.keep(
+                        f"scaled {name}", jpeg, record.scope.turn, record.id
+                    )
                 heard.images.append(Image(artifact=number))
                 heard.pieces.append(note(f"Image {len(heard.images)} goes here."))
             if attachment.name or not jpeg:

@@ -116,7 +116,7 @@ def _keep(messages: Sequence[str], room: int) -> list[str]:
             else [message]
         )
     pieces = list(reversed(dict.fromkeys(reversed(pieces))))
-    ranked = sorted(pieces[::-1], key=lambda p: not (p is pieces[-1] or _RULE.search(p)))
+    ranked = sorted(pieces, key=lambda p: bool(p is pieces[-1] or _RULE.search(p)))[::-1]
     chosen = set()
     for piece in ranked:
         if (size := len(piece.encode()) + 2) <= room:

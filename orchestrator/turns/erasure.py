@@ -100,7 +100,9 @@ class Eraser:
         db.change(
             f"UPDATE conversations SET reasoning_from = ?2 WHERE id IN {_GIVEN}", touched, tombstone
         )
-        return len(roots)
+        asked = f"""SELECT count(*) FROM turns JOIN events ON events.id = turns.cause
+                    WHERE turns.id IN {_GIVEN} AND kind = 'message.received'"""
+        return int(db.value(asked, turns))
 
     def _ids(self, query: str, *values: object) -> set[int]:
         return {number for (number,) in self.store.db.rows(query, *values)}

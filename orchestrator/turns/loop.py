@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from orchestrator.gate.cards import MARK
+from orchestrator.gate.cards import unmarked
 from orchestrator.gate.roles import Role, Roles
 from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.messages import Advice, Completion, Said
@@ -97,7 +97,7 @@ class Loop(AgentLoop):
         facts = {"model": advice.author, **cost(completion)}
         event = self.history.remember("model.answered", turn.scope, advice, "model", **facts)
         self.turns.absolve(turn.id)
-        words = [Block(style="markdown", text=advice.text.replace(MARK, "").strip() or "…")]
+        words = [Block(style="markdown", text=unmarked(advice.text) or "…")]
         for call in advice.calls:
             self.calls.add(replace(turn.scope, cause=event), call)
         if not advice.calls:

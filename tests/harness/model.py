@@ -1,6 +1,7 @@
 """The scripted model."""
 
 import asyncio
+import re
 from collections import deque
 
 from tests.sim.model import ModelSim, Reply, ToolCall
@@ -22,7 +23,8 @@ def together(*replies, **how):
 
 def words(request):
     """The operator's latest words, without the note that Sayso adds."""
-    return request.last_user_text.rpartition("\n\n[Sayso: sent")[0].rpartition("]\n")[2]
+    text = request.last_user_text.rpartition("\n\n[Sayso: sent")[0]
+    return re.sub(r"(?s)\A.*\[Sayso: (sent |The |A message)[^\]]*\]\n", "", text)
 
 
 class Held:
@@ -42,7 +44,7 @@ class Model(ModelSim):
 
     def __init__(self):
         super().__init__(self._next)
-        self.plan = deque()
+        self.plan, self.summary, self.summaries = deque(), "A summary.", 0
 
     def will(self, *replies):
         """Each is a reply, or a function from the request to one."""
@@ -69,5 +71,8 @@ class Model(ModelSim):
         assistant.env[f"{name.upper()}_API_KEY"] = self.api_key
 
     def _next(self, request):
+        if request.system.startswith("You keep the running summary"):
+            self.summaries += 1
+            return Reply(self.summary)
         reply = self.plan.popleft() if self.plan else Reply(f"You said: {words(request)}")
         return reply(request) if callable(reply) else reply

@@ -108,7 +108,7 @@ class DiscordOperator(Operator):
 
     def shown(self, message):
         """The simulator keeps Markdown's source, so escapes and fences are read here."""
-        pieces = re.split(r"```\n(.*?)\n```", message.text, flags=re.DOTALL)
+        pieces = re.split(r"```\w*\n(.*?)\n```", message.text, flags=re.DOTALL)
         pieces[::2] = [re.sub(r"(?m)^-# |\\([^\w\s]|_)", r"\1", piece) for piece in pieces[::2]]
         return "".join(pieces)
 
