@@ -1,10 +1,14 @@
-"""Adapters that others have written."""
+"""Adapters that others have written: how they are declared, and what each is started with."""
 
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from wire.settings import Section
+from wire.settings import Misset, Section
 
 
 class AdapterSettings(Section, frozen=True):
@@ -15,3 +19,46 @@ class AdapterSettings(Section, frozen=True):
     settings: dict[str, Any] = {}
     approves: bool = False
     administers: bool = False
+
+    @field_validator("command")
+    @classmethod
+    def _can_be_run(cls, command: tuple[str, ...]) -> tuple[str, ...]:
+        if not command[0] or "\0" in "".join(command):
+            raise ValueError('it must be a program and its arguments, as in ["node", "~/bot.js"]')
+        return command
+
+    @field_validator("secret")
+    @classmethod
+    def _as_stored(cls, name: str) -> str:
+        return name.upper()
+
+    def resolved(self) -> list[str] | None:
+        """The command as it is run, from the root folder. None if there is no such program."""
+        program, *arguments = map(os.path.expanduser, self.command)
+        found = shutil.which(os.path.join("/", program) if "/" in program else program)
+        return [os.path.abspath(found), *arguments] if found else None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that the daemon needs to run one adapter, ours or another's."""
+
+    command: list[str]
+    token: str
+    settings: dict[str, Any]
+    operator: str | int | None
+    approves: bool = True
+    administers: bool = True
+
+    @classmethod
+    def declared(cls, name: str, adapter: AdapterSettings, stored: Mapping[str, str]) -> "Launch":
+        if (command := adapter.resolved()) is None:
+            fault = f"{adapter.command[0]} was not found, or is not executable. Give its full path"
+            raise Misset(("adapters", name, "command"), fault)
+        if adapter.secret is not None and adapter.secret not in stored:
+            # The name is not quoted: it may be the token itself, in the wrong place.
+            fault = "no stored secret has that name. Store it with `sayso secret set NAME`"
+            raise Misset(("adapters", name, "secret"), fault)
+        token = stored.get(adapter.secret or "", "")
+        rights = adapter.approves, adapter.administers
+        return cls(command, token, adapter.settings, adapter.operator_id, *rights)

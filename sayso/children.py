@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import logging
 import os
+import signal
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from adapters.process import GIVE_UP
+from adapters.process import GIVE_UP, Briefing
 from orchestrator.turns.bounds import TurnLimits
 from wire import crash
+from wire.codec import encode
 
 log = logging.getLogger(__name__)
 Process = asyncio.subprocess.Process
@@ -18,6 +20,7 @@ LOOP = 3
 """Crashes in a row that make a crash loop."""
 _INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHON", "LC_", "SSL_CERT_", crash.VARIABLE)
 _CHECKS = 4
+_CANNOT_RUN = 126  # As a shell reports it.
 
 
 async def spawn(
@@ -39,6 +42,20 @@ async def spawn(
     )
 
 
+async def spawn_adapter(command: Sequence[str], briefing: Briefing) -> Process:
+    process = await spawn(command)
+    assert process.stdin
+    process.stdin.write(encode(briefing) + b"\n")
+    return process
+
+
+async def kill(process: Process) -> int:
+    """End its whole group, since the command may be a script that wraps the real program."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    return await process.wait()
+
+
 async def dismiss(process: Process) -> None:
     assert process.stdin
     process.stdin.close()
@@ -47,8 +64,7 @@ async def dismiss(process: Process) -> None:
     try:
         await asyncio.wait_for(process.wait(), 3)
     except TimeoutError:
-        process.kill()
-        await process.wait()
+        await kill(process)
 
 
 @dataclass
@@ -73,11 +89,7 @@ class Child:
         """Restart it each time that it dies or hangs, ever more slowly while that goes on."""
         while True:
             self._began = time.monotonic()
-            self.process = process = self.process or await self.start()
-            try:
-                code = await self._outlive(process)
-            finally:
-                await dismiss(process)
+            code = await self._run()
             if code == GIVE_UP:
                 log.info("%s has given up, and is not started again.", self.name)
                 return self.on_death(True)
@@ -88,6 +100,17 @@ class Child:
             self.on_death(False)
             await asyncio.sleep(pause)
 
+    async def _run(self) -> int:
+        try:
+            self.process = process = self.process or await self.start()
+        except OSError as error:
+            log.info("%s cannot be run: %s. Check its program.", self.name, error.strerror)
+            return _CANNOT_RUN
+        try:
+            return await self._outlive(process)
+        finally:
+            await dismiss(process)
+
     async def _outlive(self, process: Process) -> int:
         """Silence is counted in checks, not by the clock, so a sleeping machine adds none."""
         missed = 0
@@ -96,6 +119,4 @@ class Child:
                 return await asyncio.wait_for(process.wait(), self.limits.silent_seconds / _CHECKS)
             missed = 0 if await self.responsive() else missed + 1
         log.info("%s has stopped responding.", self.name)
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        return await process.wait()
+        return await kill(process)

@@ -6,6 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from functools import partial
 
 from adapters.process import Briefing
 from adapters.terminal.session import OPERATOR
@@ -16,12 +17,13 @@ from orchestrator.models.settings import ModelSettings, choose
 from orchestrator.store import keys
 from orchestrator.store.store import Store
 from orchestrator.turns.bounds import TurnLimits
+from sayso.adapters import Launch
 from sayso.assembly import Orchestrator
 from sayso.broker import Broker
-from sayso.children import Child, Process, dismiss, spawn
+from sayso.children import Child, dismiss, spawn_adapter
 from sayso.home import Home
 from sayso.passphrase import open_store, warn_if_unused
-from sayso.settings import TOKENS, Settings, load, own_secrets
+from sayso.settings import TOKENS, Settings, load, located, own_secrets
 from sayso.toolbox import Toolbox
 from wire.bus import Bus
 from wire.codec import encode
@@ -61,11 +63,11 @@ async def running(
             stack.push_async_callback(model.close)
         toolbox = Toolbox.build(home, settings, store)
         stack.push_async_callback(toolbox.close)
-        tokens = {name: secrets[key] for name, key in TOKENS.items() if key in secrets}
+        with located(home.settings):
+            launches = _launches(settings, secrets, store.secrets.all())
         operators: dict[str, str | None] = {TERMINAL: OPERATOR}
-        for name in tokens:
-            user = getattr(settings, name).operator_id
-            operators[name] = user and str(user)
+        for name, launch in launches.items():
+            operators[name] = None if launch.operator in (None, "") else str(launch.operator)
 
         broker = Broker(home.run, settings.bus.prefix, operators)
         server = await broker.start()
@@ -74,18 +76,22 @@ async def running(
         await bus.connect()
         stack.push_async_callback(bus.close)
         orchestrator = Orchestrator(home, settings, toolbox, bus, model, operators)
+        channels = orchestrator.roster.channels
+        for name, launch in launches.items():
+            channels[name].approves = launch.approves
+            channels[name].administers = launch.administers
         await orchestrator.start()
 
         limits = settings.limits
         children = [Child("nats-server", broker.start, bus.responsive, limits, 2, process=server)]
-        for name, token in tokens.items():
+        for name, launch in launches.items():
             briefing = Briefing(
                 login=broker.login(name),
-                token=token,
-                settings=getattr(settings, name).model_dump(),
+                token=launch.token,
+                settings=launch.settings,
                 pulse_seconds=limits.silent_seconds / 4,
             )
-            children.append(_adapter(orchestrator.roster.channels[name], briefing, bus, limits))
+            children.append(_adapter(channels[name], launch.command, briefing, bus, limits))
         orchestrator.watch.probes += [child.troubles for child in children]
         jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
         jobs += [orchestrator.keep_house]
@@ -96,18 +102,28 @@ async def running(
         keys.write_private(home.login, encode(broker.login(TERMINAL)).decode())
         log.info("Sayso is running. Home: %s. Workspace: %s", home.path, toolbox.bench.workspace)
         log.info("Model: %s", model if isinstance(model, Problem) else model.name)
-        if not tokens:
+        if not launches:
             log.info("No chat app is on: set %s. `sayso` chats here.", " or ".join(TOKENS.values()))
         yield
 
 
-def _adapter(channel: Channel, briefing: Briefing, bus: Bus, limits: TurnLimits) -> Child:
-    async def start() -> Process:
-        process = await spawn([sys.executable, "-P", "-m", f"adapters.{channel.name}"])
-        assert process.stdin
-        process.stdin.write(encode(briefing) + b"\n")
-        return process
+def _launches(
+    settings: Settings, secrets: Mapping[str, str], stored: Mapping[str, str]
+) -> dict[str, Launch]:
+    """Each of our adapters that has a token, and each that the settings declare."""
+    launches = {}
+    for name, key in TOKENS.items():
+        if key in secrets:
+            command, own = [sys.executable, "-P", "-m", f"adapters.{name}"], getattr(settings, name)
+            launches[name] = Launch(command, secrets[key], own.model_dump(), own.operator_id)
+    for name, adapter in settings.adapters.items():
+        launches[name] = Launch.declared(name, adapter, stored)
+    return launches
 
+
+def _adapter(
+    channel: Channel, command: list[str], briefing: Briefing, bus: Bus, limits: TurnLimits
+) -> Child:
     async def responsive() -> bool:
         heard, channel.heard = channel.heard, False
         return heard or not await bus.responsive()
@@ -118,6 +134,7 @@ def _adapter(channel: Channel, briefing: Briefing, bus: Bus, limits: TurnLimits)
         elif not channel.problem:  # Its own word on why was lost.
             channel.problem = "Its adapter has given up. Check its token, and restart Sayso."
 
+    start = partial(spawn_adapter, command, briefing)
     return Child(f"The {channel.title} adapter", start, responsive, limits, 30, died)
 
 

@@ -23,7 +23,7 @@ from sayso.home import Home
 from sayso.places import own_places, workspace_of
 from sayso.settings import TOKENS, Settings, located
 from wire.settings import Misset
-from wire.subjects import TERMINAL
+from wire.subjects import CORE, TERMINAL
 
 TOOLS: list[type[Tool]] = [
     *(fs.ReadFile, fs.WriteFile, fs.DeleteFile, fs.DescribeFile, RunCommand),
@@ -46,8 +46,10 @@ class Toolbox:
         names = [tool.name for tool in tools if tool is not mcp.CallTool]
         names += [f"mcp.{server}.*" for server in settings.mcp]
         with located(home.settings):
-            roles = lineage.build(settings.roles, workspace, names, [*TOKENS, TERMINAL])
+            roles = lineage.build(settings.roles, workspace, names, _channels(settings))
             check_programs(settings, workspace)
+        for secret in filter(None, (adapter.secret for adapter in settings.adapters.values())):
+            store.secrets.own.setdefault(secret, store.secrets.all().get(secret, ""))
         sandbox = settings.sandbox.build(str(home.path))
         protection = Protection(settings.protected_paths, workspace)
         bench = Workbench(store, workspace, sandbox, protection, partial(own_places, home))
@@ -72,10 +74,19 @@ class Toolbox:
         await self.bench.sandbox.close()
 
 
+def _channels(settings: Settings) -> list[str]:
+    for name in settings.adapters:
+        if name in (CORE, TERMINAL, *TOKENS):
+            raise Misset(("adapters", name), "Sayso uses that name itself. Choose another")
+    return [*TOKENS, TERMINAL, *settings.adapters]
+
+
 def check_programs(settings: Settings, workspace: Path) -> None:
     """The model could rewrite a script in the workspace, and so run anything on the host."""
     commands = {("actions", name): each.command for name, each in settings.actions.items()}
     commands |= {("mcp", n): each.command for n, each in settings.mcp.items() if not each.sandbox}
+    for name, adapter in settings.adapters.items():
+        commands["adapters", name] = tuple(adapter.resolved() or adapter.command)
     for key, command in commands.items():
         words = (piece for word in command for piece in (word, *re.split(r"[\s=;&|'\"]+", word)))
         for path in (Path("/", os.path.expanduser(word)) for word in words):
