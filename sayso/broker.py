@@ -32,7 +32,10 @@ def find_server() -> str:
 
 
 class Broker:
-    def __init__(self, folder: Path, prefix: str, channels: Iterable[str]) -> None:
+    def __init__(
+        self, folder: Path, prefix: str, channels: Iterable[str], log: Path | None = None
+    ) -> None:
+        self._logging = ["--log", str(log)] if log else []
         self._program = find_server()
         self._folder = folder
         self._subjects = Subjects(prefix)
@@ -82,7 +85,7 @@ class Broker:
 
     def _command(self) -> list[str]:
         config = str(self._folder / "nats.conf")
-        return ["/bin/sh", "-c", _TETHER, "sh", self._program, "--config", config]
+        return ["/bin/sh", "-c", _TETHER, "sh", self._program, "--config", config, *self._logging]
 
     def _variables(self) -> dict[str, str]:
         """The server parses these values as settings, so each is quoted."""
