@@ -10,7 +10,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from adapters.terminal.dialogues import Question, chosen
+from adapters.terminal.cards import chosen
+from adapters.terminal.dialogues import Question
 from orchestrator.models.messages import Call, Completion, Prompt, Result, Text
 from orchestrator.store.store import Store
 from sayso import remote

@@ -1,30 +1,50 @@
 """`sayso chat` and `sayso ask`."""
 
 import asyncio
+import os
 import sys
 from argparse import Namespace
 from functools import partial
 
+from adapters.terminal import piped
+from adapters.terminal.dialogues import JsonQuestion, LineChat, Question, failed_as_json
 from sayso import remote
 from sayso.home import Home
+from wire.problem import Problem
 
 
 def chat(home: Home, options: Namespace) -> int:
-    from adapters.terminal.dialogues import Chat
-
     if remote.start(home):
         print("Started Sayso in the background. `sayso stop` stops it.", file=sys.stderr)
-    dialogue = Chat(partial(remote.login, home))
-    return asyncio.run(dialogue.session.run(dialogue.talk))
+    login = partial(remote.login, home)
+    if os.isatty(0) and os.isatty(1) and os.environ.get("TERM") not in ("dumb", "unknown"):
+        from adapters.terminal.chat import Chat
+
+        drawn = Chat(login)
+        return asyncio.run(drawn.session.run(drawn.talk))
+    lines = LineChat(login)
+    return asyncio.run(lines.session.run(lines.talk))
 
 
 def ask(home: Home, options: Namespace) -> int:
-    from adapters.terminal.dialogues import Question
-
-    remote.start(home)
-    dialogue = Question(partial(remote.login, home), " ".join(options.text))
     try:
-        return asyncio.run(dialogue.session.run(dialogue.talk))
+        return _ask(home, options.text, JsonQuestion if options.json else Question)
+    except Problem as problem:
+        if options.json:
+            return failed_as_json(problem)
+        raise
+
+
+def _ask(home: Home, words: list[str], kind: type[Question]) -> int:
+    dash = words[-1:] == ["-"]
+    text = " ".join(words[:-1] if dash else words).strip()
+    quote = piped.read(patient=dash or not (text or os.isatty(0)))
+    if not text and not quote:
+        raise Problem("There is nothing to ask. Give `sayso ask` some text, or pipe some in.")
+    remote.start(home)
+    question = kind(partial(remote.login, home), text, quote)
+    try:
+        return asyncio.run(question.session.run(question.talk))
     except KeyboardInterrupt:
         print("\nThe turn goes on. `sayso ask /stop` ends it.", file=sys.stderr)
         raise

@@ -1,118 +1,140 @@
-"""The two ways to talk in a terminal: a chat, and a single question."""
+"""Talking with no screen to draw on: a chat in lines, and a single question."""
 
-import itertools
-import string
+import json
 import sys
 from collections.abc import Callable
+from typing import Literal
 
+from adapters.terminal.cards import Cards, choices, chosen
 from adapters.terminal.screen import Keyboard, show
 from adapters.terminal.session import Session
 from wire.bus import Login
-from wire.outbound import Button, EditMessage, SendMessage, plain
+from wire.outbound import Block, Button, EditMessage, Outbound, SendMessage, plain
+from wire.problem import Problem
 
-FAILED, CARD_PENDING = 1, 3
-_ANSWERS = {"y": "Approve", "yes": "Approve", "approve": "Approve"}
-_ANSWERS |= {"n": "Deny", "no": "Deny", "deny": "Deny"}
-_ANSWERS |= {"a": "Always", "always": "Always"}
-_KEYS = {"Approve": "y", "Deny": "n", "Always": "a"}
+Status = Literal["answered", "failed", "pending"]
+EXIT_CODES: dict[Status, int] = {"answered": 0, "failed": 1, "pending": 3}
 
 
-def _choices(card: SendMessage, number: str = "") -> str:
-    labels = (button.label for button in card.buttons if button.label in _KEYS)
-    return "  ".join(f"[{_KEYS[label]}{number}] {label}" for label in labels)
-
-
-def chosen(card: SendMessage, line: str) -> Button | None:
-    label = _ANSWERS.get(line.lower())
-    return next((button for button in card.buttons if button.label == label), None)
-
-
-class Chat:
-    """`y` answers a card that is the last thing shown, and `y2` card 2. The rest are messages."""
+class LineChat:
+    """For a pipe, or a terminal that cannot move its cursor."""
 
     def __init__(self, login: Callable[[], Login | None]) -> None:
         self.session = Session(login, self._display, adopt=True)
-        self._numbers = itertools.count(1)
-        self._cards: dict[str, SendMessage] = {}
-        self._last = ""
-        self._live = sys.stdin.isatty()
+        self._cards = Cards()
 
     async def talk(self) -> int:
-        keyboard = Keyboard()
-        if self._live:
+        keyboard, live = Keyboard(), sys.stdin.isatty()
+        if live:
             print("Write to Sayso. /help lists the commands, and Ctrl-D leaves.")
         while (line := await keyboard.line()) is not None:
             if not line:
                 continue
-            word = line.rstrip(string.digits)
-            number = line.removeprefix(word) or self._last
-            if number in self._cards and (button := chosen(self._cards[number], word)):
-                del self._cards[number]
-                if notice := await self.session.press(button):
-                    print(notice)
-                    continue
-            else:
+            if not (button := self._cards.answer(line, self._cards.latest)):
                 await self.session.say(line)
-            if not self._live:  # Piped lines take turns, so none can answer a card unseen.
+            elif notice := await self.session.press(button):
+                print(notice)
+                continue
+            if not live:  # Piped lines take turns, so none can answer a card unseen.
                 await self.session.pauses.get()
         return 0
 
-    def _display(self, order: SendMessage | EditMessage) -> None:
-        if isinstance(order, EditMessage):
-            self._cards = {n: card for n, card in self._cards.items() if card.id != order.message}
-            show([plain(f"({order.footer})")], sys.stdout)
-            return
-        if order.purpose == "card" and order.buttons:
-            self._last = str(next(self._numbers))
-            self._cards[self._last] = order
-            hints = [f"Card {self._last}: {_choices(order)}"]
-        else:
-            self._last = ""
-            hints = [f"Card {n} is waiting: {_choices(card, n)}" for n, card in self._cards.items()]
-        show([*order.blocks, plain("\n".join(hints))], sys.stdout)
+    def _display(self, order: Outbound) -> None:
+        if isinstance(order, SendMessage | EditMessage):
+            show(self._cards.note(order), sys.stdout)
+        if isinstance(order, SendMessage):
+            print("\n".join(self._cards.hints(self._cards.latest)))
 
 
 class Question:
     """The answer goes to standard output, and everything else to standard error."""
 
-    def __init__(self, login: Callable[[], Login | None], text: str) -> None:
-        self.session = Session(login, self._display, adopt=False)
+    def __init__(self, login: Callable[[], Login | None], text: str, piped: str = "") -> None:
+        self.session = Session(login, self.display, adopt=False)
         self._text = text
-        self._keyboard: Keyboard | None = None
+        self._piped = piped
+        self._keyboard = Keyboard()
 
     async def talk(self) -> int:
-        await self.session.say(self._text)
+        return EXIT_CODES[await self.outcome()]
+
+    async def outcome(self) -> Status:
+        await self.session.say(self._text, self._piped)
         while (pause := await self.session.pauses.get()).purpose == "card":
             if (button := await self.choose(pause)) is None:
                 print(
                     "It is still waiting. To answer, run `sayso chat` and send /pending.",
                     file=sys.stderr,
                 )
-                return CARD_PENDING
+                return "pending"
             if notice := await self.session.press(button):
                 print(notice, file=sys.stderr)
-        return FAILED if pause.purpose == "failure" else 0
+        return "failed" if pause.purpose == "failure" else "answered"
 
     async def choose(self, card: SendMessage) -> Button | None:
-        return await self.read_choice(card) if sys.stdin.isatty() else None
+        return await self.read_choice(card) if sys.stdin and sys.stdin.isatty() else None
 
     async def read_choice(self, card: SendMessage) -> Button | None:
-        self._keyboard = self._keyboard or Keyboard()
+        live = sys.stdin.isatty()
+        if live:
+            self._keyboard.discard_typed()
         while True:
-            print(
-                f"{_choices(card)} ",
-                end="" if sys.stdin.isatty() else "\n",
-                file=sys.stderr,
-                flush=True,
-            )
+            ending = ", then Enter: " if live else "\n"
+            print(choices(card), end=ending, file=sys.stderr, flush=True)
             if (line := await self._keyboard.line()) is None:
                 return None
             if button := chosen(card, line):
                 return button
 
-    def _display(self, order: SendMessage | EditMessage) -> None:
+    def display(self, order: Outbound) -> None:
         if isinstance(order, EditMessage):
             show([plain(f"({order.footer})")], sys.stderr)
-        else:
+        elif isinstance(order, SendMessage):
             wanted = order.purpose in ("answer", "card")
             show(order.blocks, sys.stdout if wanted else sys.stderr, asides=sys.stderr)
+        elif sys.stderr.isatty():
+            print("…", end="\r", file=sys.stderr, flush=True)  # The next line covers it.
+
+
+class JsonQuestion(Question):
+    """Prints one object when the turn ends or reaches a card, which it leaves pending."""
+
+    def __init__(self, login: Callable[[], Login | None], text: str, piped: str = "") -> None:
+        super().__init__(login, text, piped)
+        self._messages: list[SendMessage] = []
+
+    async def talk(self) -> int:
+        status = await self.outcome()
+        said: dict[str, str] = {}
+        for message in self._messages:
+            for block in message.blocks:
+                field = _field(message, block)
+                said[field] = f"{said[field]}\n{block.text}" if field in said else block.text
+        return _print_object(status, said, [str(path) for path in self.session.saved])
+
+    async def choose(self, card: SendMessage) -> Button | None:
+        return None
+
+    def display(self, order: Outbound) -> None:
+        if isinstance(order, SendMessage) and order.purpose == "notice":
+            show(order.blocks, sys.stderr)
+        elif isinstance(order, SendMessage):
+            self._messages.append(order)
+
+
+def failed_as_json(problem: Problem) -> int:
+    return _print_object("failed", {"error": str(problem)}, [])
+
+
+def _field(message: SendMessage, block: Block) -> str:
+    if message.purpose == "card":
+        return "card"
+    if block.style == "aside":
+        return "receipt"
+    return "error" if message.purpose == "failure" else "answer"
+
+
+def _print_object(status: Status, said: dict[str, str], files: list[str]) -> int:
+    fields = {name: said.get(name) for name in ("answer", "receipt", "card", "error")}
+    print(json.dumps({"status": status, **fields, "files": files}))
+    return EXIT_CODES[status]

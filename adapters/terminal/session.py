@@ -2,24 +2,40 @@
 
 import asyncio
 import contextlib
+import itertools
 import secrets
-import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import cast
 
 from adapters.link import Link
-from wire.bus import Bus, Login
+from adapters.terminal.files import save
+from wire.bus import Bus, Login, Unreachable
 from wire.codec import Malformed, decode_any, well_formed
-from wire.inbound import Ack, ButtonPressed, Hello, Inbound, Limits, MessageReceived
-from wire.outbound import Button, Delivery, EditMessage, Outbound, SendMessage
+from wire.control import GetTypedLines, Report
+from wire.inbound import (
+    MAX_FILE,
+    MAX_MESSAGE,
+    Ack,
+    ButtonPressed,
+    Hello,
+    Inbound,
+    Limits,
+    MessageReceived,
+)
+from wire.outbound import Button, Delivery, EditMessage, File, Outbound, SendMessage, plain
 from wire.problem import Problem
 from wire.subjects import TERMINAL
 
 OPERATOR = "local"
 """Whoever can read the terminal's login is the operator."""
 _RETURN_SECONDS = 15
+_LIMITS = Limits(typing_seconds=1, preview_seconds=0.15, file_bytes=MAX_FILE)
+"""The latest hello speaks for every terminal, so even one that shows no previews says this."""
 
-Display = Callable[[SendMessage | EditMessage], None]
+Display = Callable[[Outbound], None]
 
 
 class Session:
@@ -30,7 +46,10 @@ class Session:
         self._adopt = adopt
         self._client = secrets.token_hex(8)
         self._shown: set[str] = set()
-        self._link: Link | None = None
+        self._showing = asyncio.Lock()
+        self._line: tuple[Bus, Link] | None = None
+        self.commands: dict[str, str] = {}
+        self.saved: list[Path] = []
         self.pauses: asyncio.Queue[SendMessage] = asyncio.Queue()
         """The messages at which this session's own turns ended, or stopped for a card."""
 
@@ -46,7 +65,11 @@ class Session:
             connection.cancel()
             await asyncio.gather(talking, connection, return_exceptions=True)
 
-    async def say(self, text: str) -> None:
+    async def say(self, text: str, piped: str = "") -> None:
+        if len(text) + len(piped) > MAX_MESSAGE:
+            raise Problem(
+                f"That is over {MAX_MESSAGE:,} characters. Put it in a file in the workspace."
+            )
         message = MessageReceived(
             id=secrets.token_hex(12),
             chat="main",
@@ -54,8 +77,11 @@ class Session:
             client=self._client,
             text=well_formed(text),
             sent_at=time.time(),
+            quote=piped,
+            quote_outside=bool(piped),
         )
-        await self._submit(message)
+        if (answer := await self._submit(message)).outcome == "refused":
+            raise Problem(answer.notice)
 
     async def press(self, button: Button) -> str:
         press = ButtonPressed(
@@ -63,12 +89,25 @@ class Session:
         )
         return (await self._submit(press)).notice
 
+    async def history(self) -> list[str]:
+        """What was last typed in any terminal, oldest first. The chat can do without it."""
+        bus, _ = await self._connection()
+        try:
+            report = await bus.request(bus.subjects.control(TERMINAL), GetTypedLines(), Report, 3)
+        except (Unreachable, Problem):
+            return []
+        return [line for line, _ in itertools.groupby(report.data.get("lines", []))]
+
     async def _submit(self, event: Inbound) -> Ack:
         while True:
+            _, link = await self._connection()  # It is replaced if the daemon restarts.
             with contextlib.suppress(TimeoutError):
-                if self._link:  # It is replaced if the daemon restarts.
-                    return await asyncio.wait_for(self._link.submit(event), 3)
+                return await asyncio.wait_for(link.submit(event), 3)
+
+    async def _connection(self) -> tuple[Bus, Link]:
+        while self._line is None:
             await asyncio.sleep(0.01)
+        return self._line
 
     async def _stay_connected(self) -> int:
         deadline = time.monotonic() + _RETURN_SECONDS
@@ -85,32 +124,56 @@ class Session:
     @contextlib.asynccontextmanager
     async def _connected(self, login: Login) -> AsyncIterator[Bus]:
         bus = Bus(login)
+        link = Link(bus)
+        receive = partial(self._receive, link)
         try:
             async with asyncio.timeout(3):
                 await bus.connect()
                 for client in (self._client, "") if self._adopt else (self._client,):
-                    await bus.serve(bus.subjects.outbound(TERMINAL, client), self._receive)
-                link = Link(bus)
-                await link.greet(Hello(client=self._client, limits=Limits(typing_seconds=5)))
-            self._link = link
+                    await bus.serve(bus.subjects.outbound(TERMINAL, client), receive)
+                answer = await link.submit(Hello(client=self._client, limits=_LIMITS))
+            if answer.outcome != "stored":
+                raise Problem(answer.notice)
+            self._line, self.commands = (bus, link), answer.commands
             yield bus
         finally:
-            self._link = None
+            self._line = None
             await bus.close()
 
-    async def _receive(self, subject: str, data: bytes) -> Delivery | None:
+    async def _receive(self, link: Link, subject: str, data: bytes) -> Delivery | None:
         try:
-            order = decode_any(data, Outbound)
+            order = cast(Outbound, decode_any(data, Outbound))
         except Malformed as fault:
             return Delivery(outcome="never", reason=f"The terminal cannot read it: {fault}.")
         if not isinstance(order, SendMessage | EditMessage):
-            if sys.stderr.isatty():
-                print("…", end="\r", file=sys.stderr, flush=True)  # The next line covers it.
-            return None
-        if order.id not in self._shown:
             self._display(order)
-            self._shown.add(order.id)
-            ours = subject.endswith(self._client)
-            if ours and isinstance(order, SendMessage) and order.pauses:
-                self.pauses.put_nowait(order)
-        return Delivery(message=order.id)
+            return None
+        async with self._showing:  # A repeat may come while its file is being fetched.
+            if order.id in self._shown:
+                return Delivery(message=order.id)
+            delivery = Delivery(message=order.id)
+            if isinstance(order, SendMessage) and order.file:
+                order, delivery = await self._fetch(link, order, order.file)
+            self._display(order)
+            if delivery.outcome == "delivered":
+                self._shown.add(order.id)
+        if subject.endswith(self._client) and isinstance(order, SendMessage) and order.pauses:
+            self.pauses.put_nowait(order)
+        return delivery
+
+    async def _fetch(
+        self, link: Link, order: SendMessage, file: File
+    ) -> tuple[SendMessage, Delivery]:
+        """Save the file, and put what became of it in place of the order's text."""
+        try:
+            path = save(Path.cwd(), file.name, await link.download(file))
+        except (OSError, Problem) as error:
+            cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+            reason = f"A file could not be saved in the current folder: {cause}"[:500]
+            blocks = [plain(f"{reason} /resend tries again.")]
+            purpose = "failure" if order.pauses else order.purpose
+            failure = order.model_copy(update={"blocks": blocks, "purpose": purpose})
+            return failure, Delivery(outcome="never", reason=reason)
+        self.saved.append(path)
+        blocks = [plain(f"Saved {path} ({file.size:,} bytes).")]
+        return order.model_copy(update={"blocks": blocks}), Delivery(message=order.id)
