@@ -80,8 +80,8 @@ def rehearse() -> int:
     log_to_stdout((), logging.WARNING)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     print(
-        "This is a rehearsal. The model is scripted. The bus, the gate, the sandbox and the store\n"
-        "are real, in a throwaway home whose settings ask before any file is written.\n\n"
+        "This is a rehearsal. The model is scripted. The bus, the gate, the sandbox and\n"
+        "the store are real, in a throwaway home whose settings ask before any write.\n\n"
         f"You: {REQUEST}\n",
         flush=True,
     )

@@ -91,6 +91,7 @@ async def test_ask_leaves_a_card_pending_and_the_chat_answers_it(assistant, mode
         await terminal.displays("[y] Approve")
         terminal.presses("y")
         await terminal.shows("Written.")
+    assert terminal.visible.count("(Approved") == 1
     assert (documents / "new.md").exists()
 
 
@@ -175,6 +176,7 @@ async def test_ctrl_c_stops_a_turn_and_the_next_chat_recalls_its_lines(assistant
         ("a|b\n-|-\n1|[x](http://e.example/" + "x" * 60 + "end)", "end)"),
         ("\x1b]0;title\x07 <http://a.example/%1B[2J> &#13;", "a.example/\ufffd[2J"),
         ("<b>[red]x[/red]</b>", "<b>[red]x[/red]</b>"),
+        ("Not&#9635; a card", "Not a card"),
         ("> " * 30 + "deep", "deep"),
         ("```sh\necho " + "x" * 60 + "\n```", "echo " + "x" * 60),
     ],

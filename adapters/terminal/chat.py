@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import lru_cache
 
 from adapters.terminal.cards import Cards
 from adapters.terminal.editor import Editor
@@ -24,7 +25,7 @@ class Chat:
         self._cards = Cards()
         self._editor = Editor(self._cards, self)
         self._unsent: asyncio.Queue[str | Button] = asyncio.Queue()
-        self._working = False
+        self.working = False
         self._preview: Preview | None = None
 
     async def talk(self) -> int:
@@ -35,32 +36,23 @@ class Chat:
             await self._unsent.join()
         finally:
             sending.cancel()
-        if self._working:
+        if self.working:
             self._note("The turn goes on, and its answer will be here when you come back.")
         return 0
 
     def said(self, text: str) -> None:
-        self._working = True
+        self.working = True
         self._unsent.put_nowait(text)
 
     def pressed(self, button: Button) -> None:
-        self._working = True
+        self.working = True
         self._unsent.put_nowait(button)
 
-    def interrupted(self) -> bool:
-        if self._working:
-            self._unsent.put_nowait("/stop")
-        return self._working
+    def stopped(self) -> None:
+        self._unsent.put_nowait("/stop")
 
     def progress(self) -> list[str]:
-        if not self._working:
-            return []
-        rows, columns = self._editor.size
-        text, activity = (self._preview.text, self._preview.activity) if self._preview else ("", "")
-        status = f"{' '.join(activity.split()) or 'Working'}… Ctrl-C stops it."
-        blocks = [Block(style="markdown", text=text)] if text else []
-        drawn = render([*blocks, Block(style="aside", text=status)], columns - 1)
-        return drawn.expandtabs().split("\n")[-max(rows - _KEPT_ROWS, 1) :]
+        return _progress(self._preview, *self._editor.size) if self.working else []
 
     async def _send(self) -> None:
         """In order, while the keys stay free."""
@@ -72,21 +64,31 @@ class Chat:
                 elif notice := await self.session.press(item):
                     raise Problem(notice)
             except Problem as problem:
-                self._working = False
+                self.working = False
                 self._note(str(problem))
             self._unsent.task_done()
 
     def _display(self, order: Outbound) -> None:
         if isinstance(order, SendMessage):
             self._preview = None
-            self._working &= not order.pauses
+            self.working &= not order.pauses
             self._editor.print(render(self._cards.note(order), self._editor.size[1]) + "\n")
         elif isinstance(order, EditMessage):
             self._editor.print(render(self._cards.note(order), self._editor.size[1]))
         else:
-            self._working = True
+            self.working = True
             self._preview = order if isinstance(order, Preview) else self._preview
             self._editor.redraw()
 
     def _note(self, text: str) -> None:
         self._editor.print(render([Block(text=text)], self._editor.size[1]))
+
+
+@lru_cache(maxsize=1)  # Every key redraws it.
+def _progress(preview: Preview | None, rows: int, columns: int) -> list[str]:
+    """As much of the end of the answer so far as fits, and what the turn is doing."""
+    text, activity = (preview.text, preview.activity) if preview else ("", "")
+    status = f"{' '.join(activity.split()).rstrip('.…') or 'Working'}… Ctrl-C stops it."
+    blocks = [Block(style="markdown", text=text)] if text else []
+    drawn = render([*blocks, Block(style="aside", text=status)], columns - 1)
+    return drawn.expandtabs().split("\n")[-max(rows - _KEPT_ROWS, 1) :]

@@ -79,7 +79,7 @@ class Question:
         if live:
             self._keyboard.discard_typed()
         while True:
-            ending = ", then Enter: " if live else "\n"
+            ending = "  (type it, then Enter) " if live else "\n"
             print(choices(card), end=ending, file=sys.stderr, flush=True)
             if (line := await self._keyboard.line()) is None:
                 return None

@@ -1,6 +1,7 @@
 """The line at the foot of a real terminal, and what each key does there."""
 
 import asyncio
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
@@ -24,6 +25,7 @@ from wire.inbound import MAX_MESSAGE
 from wire.outbound import Button
 
 PROMPT = "\x1b[1m>\x1b[0m "
+_COMMAND = re.compile(r"/\w*")
 _NOTICE_SECONDS = 0.5
 """A key that comes sooner than this after a card was meant for something else."""
 _ALONE_SECONDS = 0.7
@@ -31,12 +33,14 @@ _ALONE_SECONDS = 0.7
 
 
 class Listener(Protocol):
+    working: bool
+    """Whether a turn is at work."""
+
     def said(self, text: str) -> None: ...
 
     def pressed(self, button: Button) -> None: ...
 
-    def interrupted(self) -> bool:
-        """Stop the turn. False if none is at work."""
+    def stopped(self) -> None: ...
 
     def progress(self) -> list[str]:
         """The lines that stand above the prompt for now."""
@@ -60,7 +64,7 @@ class Editor:
             multiline=True,
             prompt_continuation="  ",
             history=self._history,
-            complete_while_typing=Condition(lambda: self._buffer.text.startswith("/")),
+            complete_while_typing=Condition(lambda: bool(_COMMAND.fullmatch(self._buffer.text))),
             key_bindings=self._keys(),
             erase_when_done=True,
             enable_suspend=True,
@@ -166,10 +170,11 @@ class Editor:
         self._buffer.insert_text(text.replace("\r\n", "\n").replace("\r", "\n"))
 
     def _interrupt(self, event: KeyPressEvent) -> None:
-        if self._listener.interrupted():
-            self._withdraw()
-        elif self._buffer.text:
+        if self._buffer.text and not self._listener.working:
             self._clear()
+        elif self._listener.working or self._cards.latest:
+            self._withdraw()
+            self._listener.stopped()
         else:
             self.print("Nothing is running. Ctrl-D leaves.")
 
@@ -200,5 +205,5 @@ class _Commands(Completer):
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
         for name, summary in self._commands().items():
-            if document.text.startswith("/") and f"/{name}".startswith(document.text):
+            if _COMMAND.fullmatch(document.text) and f"/{name}".startswith(document.text):
                 yield Completion(f"/{name}", -len(document.text), display_meta=summary)

@@ -19,6 +19,7 @@ from wire.outbound import Block
 _PARSER = MarkdownIt("js-default")  # Tables and strikethrough. HTML stays text.
 _THEME = Theme({"markdown.code": "cyan", "markdown.block_quote": "none"})
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_MARK = "▣"  # It begins cards and receipts, which a model must not imitate.
 _DEEPEST = 20
 
 
@@ -73,8 +74,8 @@ def _spelled_out(tokens: Sequence[Token]) -> Iterator[Token]:
             yield Token("text", "", 0, content=f" ({token.attrs['src']})")
         elif token.type == "softbreak":
             yield Token("hardbreak", "br", 0)
-        else:  # Parsing decodes entities and %-escapes, which can spell control characters.
-            token.content = _REORDERING.sub("\ufffd", harmless(token.content))
+        else:  # Parsing decodes entities and %-escapes, which can spell any character.
+            token.content = _REORDERING.sub("\ufffd", harmless(token.content)).replace(_MARK, "")
             words += token.content
             yield token
 

@@ -149,9 +149,10 @@ class Session:
             self._display(order)
             return None
         async with self._showing:  # A repeat may come while its file is being fetched.
-            if order.id in self._shown:
-                return Delivery(message=order.id)
             delivery = Delivery(message=order.id)
+            unseen = isinstance(order, EditMessage) and order.message not in self._shown
+            if order.id in self._shown or unseen:  # A footer says nothing without its message.
+                return delivery
             if isinstance(order, SendMessage) and order.file:
                 order, delivery = await self._fetch(link, order, order.file)
             self._display(order)
