@@ -10,7 +10,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from adapters.terminal.dialogues import Question, chosen
+from adapters.terminal.cards import chosen
+from adapters.terminal.dialogues import Question
 from orchestrator.models.messages import Call, Completion, Prompt, Result, Text
 from orchestrator.store.store import Store
 from sayso import remote
@@ -79,8 +80,8 @@ def rehearse() -> int:
     log_to_stdout((), logging.WARNING)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     print(
-        "This is a rehearsal. The model is scripted. The bus, the gate, the sandbox and the store\n"
-        "are real, in a throwaway home whose settings ask before any file is written.\n\n"
+        "This is a rehearsal. The model is scripted. The bus, the gate, the sandbox and\n"
+        "the store are real, in a throwaway home whose settings ask before any write.\n\n"
         f"You: {REQUEST}\n",
         flush=True,
     )
