@@ -85,9 +85,8 @@ class Incoming:
         return self._places.get(channel, (str(channel), ""))
 
     async def _attachments(self, message: discord.Message) -> list[Attachment]:
-        files = [
-            file for each in (message, *message.message_snapshots) for file in each.attachments
-        ]
+        forwarded = (file for each in message.message_snapshots for file in each.attachments)
+        files = [*message.attachments, *forwarded]
         found = [await self._fetch(file) for file in files[:19]]
         return found + [Attachment(problem=UNREADABLE)] * bool(message.stickers or message.poll)
 

@@ -60,7 +60,10 @@ def _parts(item: Json) -> list[Part]:
 
 def _items(entry: Entry) -> list[Json]:
     if isinstance(entry, Said):
-        images = [{"type": "input_image", "image_url": image.url} for image in entry.images]
+        images = [
+            {"type": "input_image", "image_url": image.url, "detail": "auto"}
+            for image in entry.images
+        ]
         parts = [*images, {"type": "input_text", "text": entry.text}]
         return [{"role": "user", "content": parts if images else entry.text}]
     if isinstance(entry, Result):

@@ -80,6 +80,9 @@ def _read_items(items: list[Any], model: str) -> list[Message]:
 def _text(item: Json, kind: str, path: str) -> str:
     if isinstance(content := required(item, "content", path), str):
         return content
+    if kind == "input_text":
+        image = {"type", "image_url", "detail"}
+        content = [p for p in content if not (p.get("type") == "input_image" and image <= p.keys())]
     if any(part.get("type") != kind for part in content):
         raise Refusal(f"Invalid value in {path}.content. Supported values are: '{kind}'.")
     return "".join(part["text"] for part in content)

@@ -1,0 +1,45 @@
+"""What a turn costs as its conversation grows."""
+
+import argparse
+import asyncio
+import statistics
+
+from bench.speed import reply_time
+from tests.harness.world import World
+
+_BURST = 100
+
+
+async def measure(turns: int) -> None:
+    async with World() as world:
+        operator, model, sent = await world.operator("telegram"), world.model, 0
+        await world.start()
+
+        def words(number: int) -> str:
+            return f"message {number} " + "and some ordinary words " * 20
+
+        for size in (100, 1000, turns):
+            while sent < size - _BURST:
+                for number in range(sent, sent := sent + _BURST):
+                    await operator.says(words(number))
+                await operator.sees(words(sent - 1).strip(), patience=600)
+                operator.sim.chat(operator.id).messages.clear()
+                operator.catches_up()
+                model.requests.clear()
+            times = [await reply_time(operator, words(sent + n).strip()) for n in range(_BURST)]
+            sent += _BURST
+            sizes = [request.size for request in model.requests[-_BURST:]]
+            print(
+                f"Turns up to {size:6,}: reply in {1000 * statistics.median(times):.0f} ms, "
+                f"request of {statistics.mean(sizes) / 1000:.0f} KB, at most {max(sizes) / 1000:.0f}"
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=10_000)
+    asyncio.run(measure(parser.parse_args().turns))
+
+
+if __name__ == "__main__":
+    main()
