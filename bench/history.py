@@ -31,7 +31,7 @@ async def measure(turns: int) -> None:
             sizes = [request.size for request in model.requests[-_BURST:]]
             print(
                 f"Turns up to {size:6,}: reply in {1000 * statistics.median(times):.0f} ms, "
-                f"request of {statistics.mean(sizes) / 1000:.0f} KB, at most {max(sizes) / 1000:.0f}"
+                f"request {statistics.mean(sizes) / 1000:.0f} KB, most {max(sizes) / 1000:.0f}"
             )
 
 
