@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from orchestrator.store.keys import STORE
-from sayso import checks, consulting, credentials, managers, remote
+from sayso import checks, consulting, credentials, managers, prompts, remote
 from sayso.home import Home
 from sayso.settings import Settings, load
 from wire import control
@@ -35,7 +35,7 @@ def doctor(home: Home, options: Namespace) -> int:
         except (Problem, OSError) as problem:
             verdict, text = "FAIL", str(problem)
             failed.append(part)
-        print(f"{verdict:5}{part}: {text}".replace("\n", "\n     "))
+        prompts.say(f"{part}: {text}", f"{verdict:5}")
         return verdict != "FAIL"
 
     readable = tell("Settings", partial(_settings, home))

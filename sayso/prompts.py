@@ -1,8 +1,11 @@
 """Questions at the command line. Enter takes the answer in brackets."""
 
 import getpass
+import re
 import select
+import shutil
 import sys
+import textwrap
 from collections.abc import Mapping
 
 
@@ -11,6 +14,13 @@ def text(question: str, default: str = "") -> str:
         if default:
             break
     return answer or default
+
+
+def address(question: str, default: str | None) -> str:
+    """With no scheme, a name with a dot is taken to be on the internet."""
+    typed = text(question, default or "")
+    public = re.match(r"[^/:]*\.[a-zA-Z]", typed)
+    return typed if "://" in typed else f"{'https' if public else 'http'}://{typed}"
 
 
 def hidden(question: str) -> str:
@@ -44,5 +54,11 @@ def interrupted(seconds: float) -> bool:
     return ready
 
 
-def say(words: str) -> None:
-    print(f"  {words}".replace("\n", "\n  "))
+def say(words: str, lead: str = "  ") -> None:
+    """A terminal gets it wrapped, but a link or an indented line stays whole, to be copied."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    for line in words.split("\n"):
+        room = sys.maxsize if line.startswith(" ") else max(width - len(lead), 20)
+        for piece in textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False):
+            print(lead + piece)
+            lead = " " * len(lead)

@@ -24,6 +24,7 @@ _BOTS = {
     "discord": "Make an application at https://discord.com/developers/applications.\n"
     "On its Bot page, press Reset Token. Leave the privileged intents off.",
 }
+_ADDRESS = "Its address, such as http://127.0.0.1:8000/v1"
 _SKIP = {"skip": "Not now"}
 
 
@@ -58,7 +59,7 @@ def model(now: Trial) -> Proposal | None:
         name = prompts.pick({each: each for each in local}, name if name in local else local[0])
         address, secrets = None if url == known.url else url, {}
     elif choice == "other":
-        address = prompts.text("Its address, such as http://127.0.0.1:8000/v1", address or "")
+        address = prompts.address(_ADDRESS, address)
         secrets = _secret(now, known.key, optional=True)
         name = prompts.text("The model's name", name)
     else:
@@ -101,7 +102,7 @@ def search(now: Trial) -> Proposal | None:
     url = now.settings.web.search_url if choice == current else None
     if choice == "brave":
         return Proposal(("web",), {"search": choice, "search_url": url}, _secret(now, BRAVE_KEY))
-    url = prompts.text("Its address", url or "")
+    url = prompts.address("Its address", url)
     return Proposal(("web",), {"search": choice, "search_url": url})
 
 
@@ -129,8 +130,7 @@ def transcription(now: Trial) -> Proposal | None:
         secrets = _secret(now, speech.OPENAI.key if shared else speech.KEY)
         values |= {"base_url": speech.OPENAI.url, "model": name or None}
     else:
-        url = (old.base_url or "") if choice == current else ""
-        values["base_url"] = prompts.text("Its address, such as http://127.0.0.1:8000/v1", url)
+        values["base_url"] = prompts.address(_ADDRESS, old.base_url if choice == current else None)
         secrets = _secret(now, speech.KEY, optional=True)
         values["model"] = prompts.text("The model's name", name or "whisper-1")
     return Proposal(("transcription",), values, secrets)
@@ -140,10 +140,12 @@ def _install_whisper() -> None:
     if importlib.util.find_spec("faster_whisper"):
         return
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    if not prompts.confirm("That needs faster-whisper. Install it with pip?") or (
-        subprocess.run([*command, _WHISPER], stdin=subprocess.DEVNULL).returncode
-    ):
-        raise Problem(f"Whisper is not installed. Put {_WHISPER} in the Python at {sys.prefix}.")
+    missing = Problem(f"Whisper is not installed. Install '{_WHISPER}' in {sys.prefix}.")
+    if not prompts.confirm("That needs faster-whisper. Install it with pip?"):
+        raise missing
+    prompts.say("Installing, which takes a minute or so.")
+    if subprocess.run([*command, _WHISPER], stdin=subprocess.DEVNULL).returncode:
+        raise missing
     importlib.invalidate_caches()
 
 

@@ -34,7 +34,7 @@ def setup(home: Home, options: Namespace) -> int:
         walk.settle("Voice notes", checks.transcription, questions.transcription)
         walk.prove_sandbox()
         walk.start()
-        _pair(home)
+        walk.wanting += _pair(home)
     except (KeyboardInterrupt, EOFError):
         print("\nStopped. What had worked so far is saved.")
         raise
@@ -80,7 +80,7 @@ class _Walk:
                     self._save(proposal)
                     return
             except Problem as problem:
-                prompts.say(f"✗ {problem}")
+                prompts.say(str(problem), "  ✗ ")
             if not prompts.confirm("Try again?"):
                 break
         if works is False or (works is None and test is _model_if_any):
@@ -125,20 +125,22 @@ class _Walk:
 
 def _shown(test: Check, trial: Trial) -> bool | None:
     """Whether it works. None if it is off."""
-    waiting = "  Trying…" * sys.stdout.isatty()
+    waiting = "  Trying…\r" * sys.stdout.isatty()
     print(waiting, end="", flush=True)
     try:
         found, works = checks.run(test, trial), True
     except Problem as problem:  # It was worded for a daemon, and there is none to restart yet.
         found, works = str(problem).replace(", and restart Sayso", ""), False
-    print("\r\x1b[K" * bool(waiting), end="")
+    print("\x1b[K" * bool(waiting), end="")
     if found is None:
         return None
-    prompts.say(f"{'✓' if works else '✗'} {found}")
+    prompts.say(found, "  ✓ " if works else "  ✗ ")
     return works
 
 
-def _pair(home: Home) -> None:
+def _pair(home: Home) -> list[str]:
+    """Return the chat apps that are left unusable."""
+
     def channels() -> dict[str, Any]:
         if not (report := remote.ask(home, control.GetStatus())):
             raise Problem("Sayso has stopped. `sayso logs` says why.")
@@ -149,11 +151,12 @@ def _pair(home: Home) -> None:
         if time.monotonic() > deadline:
             break
         time.sleep(0.1)
-    waiting = []
+    waiting, failing = [], []
     for name, channel in channels().items():
         if channel["state"] != "connected":
             why = channel["problem"] or "It has not connected yet. See `sayso status`."
             prompts.say(f"✗ {name.capitalize()}: {why}")
+            failing.append(name.capitalize())
         elif not channel["paired"]:
             waiting.append(name)
     if waiting:
@@ -165,6 +168,7 @@ def _pair(home: Home) -> None:
             if name in waiting and channel["paired"]:
                 prompts.say(f"✓ {name.capitalize()} is paired with you.")
                 waiting.remove(name)
+    return failing + [f"{name.capitalize()} (`sayso pair` prints a code)" for name in waiting]
 
 
 def _say_what_next(home: Home, options: Namespace, wanting: list[str]) -> None:
@@ -172,7 +176,8 @@ def _say_what_next(home: Home, options: Namespace, wanting: list[str]) -> None:
     steps = {"": "chat in this terminal", "doctor": "try every part again", "stop": "stop it"}
     if managers.available(home) and not managers.installed(home):
         steps["service install"] = "keep it running after a reboot"
-    print(f"\nNot working yet: {', '.join(wanting)}." if wanting else "\nSayso is ready.")
+    listed = ", ".join(dict.fromkeys(wanting))
+    print(f"\nNot working yet: {listed}." if wanting else "\nSayso is ready.")
     for command, purpose in steps.items():
         prompts.say(f"{sayso} {command:17}{purpose}")
     program = Path(sys.executable).with_name("sayso")
