@@ -150,7 +150,8 @@ async def transcription(trial: Trial) -> str | None:
         sound.setparams((1, 2, 16_000, 0, "NONE", ""))
         sound.writeframes(bytes(32_000))
     await transcriber.text(silence.getvalue(), "silence.wav")
-    return f"{transcriber.model} took a recording, at {settings.base_url or 'this machine'}."
+    where = f"at {settings.base_url}" if settings.base_url else "on this machine"
+    return f"{transcriber.model} works, {where}."
 
 
 async def sandbox(trial: Trial) -> str:

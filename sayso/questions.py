@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import importlib.util
+import os
 import subprocess
 import sys
 import zoneinfo
@@ -122,7 +123,10 @@ def transcription(now: Trial) -> Proposal | None:
     if choice == "local":
         _install_whisper()
         name = prompts.text("The model, by name or folder", name or speech.LOCAL_MODEL)
-        prompts.say("A model that is named is downloaded at its first use, which can take minutes.")
+        if os.path.isdir(folder := os.path.expanduser(name)):
+            name = os.path.abspath(folder)
+        else:
+            prompts.say("Its first use downloads it, which can take minutes.")
         values |= {"local": True, "model": name}
     elif choice == "openai":
         # With a base_url, OPENAI_API_KEY may be another server's.

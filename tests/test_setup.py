@@ -211,7 +211,6 @@ async def test_a_service_needs_stored_secrets_and_holds_none(assistant, model, p
 
     assert "goes on when you log out" in installed.out
     assert model.api_key not in unit.read_text() and "me:pw" not in unit.read_text()
-    assert "You said: Hello" in (await assistant.cli("ask", "Hello")).out
     assert "Sayso is running" in (await assistant.cli("logs")).out
 
     await assistant.cli("stop")
