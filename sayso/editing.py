@@ -1,6 +1,8 @@
 """Changes one table of sayso.toml. The rest of the file, and its comments, stay as they are."""
 
 import contextlib
+import functools
+import operator
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -31,7 +33,9 @@ def save(path: Path, table: Sequence[str], values: Mapping[str, object]) -> None
         return (f"{text}\n{entry}" if table else f"{entry}\n{text}").strip("\n") + "\n"
 
     def edited() -> str:
-        return tomlkit.dumps(_apply(tomlkit.parse(text), table, values))
+        document: Any = tomlkit.parse(text)
+        _apply(functools.reduce(operator.getitem, table, document), (), values)
+        return tomlkit.dumps(document)
 
     for attempt in (added, edited):
         with contextlib.suppress(ValueError, LookupError):
