@@ -150,13 +150,13 @@ class Orchestrator:
     async def keep_house(self) -> None:
         while True:
             with contextlib.suppress(StoreFailed):
-                erased = 0
+                erased = False
                 if days := self._keep.history_days:
                     with self._store.db.transaction("sweep"):
                         erased = Eraser(self._store).older_than(
                             time.time() - days * 86_400, NOWHERE
                         )
-                await self._journal.sweep(thorough=bool(erased))
+                await self._journal.sweep(thorough=erased)
             await asyncio.sleep(3600)
 
     async def close(self) -> None:

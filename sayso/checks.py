@@ -21,15 +21,14 @@ from zoneinfo import ZoneInfo
 import aiohttp
 
 from orchestrator.models.errors import ModelError
-from orchestrator.models.http import HttpModel, _proxy
+from orchestrator.models.http import HttpModel, proxy_for
 from orchestrator.models.messages import Prompt, Said
 from orchestrator.models.settings import PROVIDERS, choose
 from orchestrator.models.speech import Transcriber
-from orchestrator.tools.lookups import BRAVE_KEY
+from orchestrator.tools.web import BRAVE_KEY
 from runner.command import Unavailable, Walls
 from sayso.broker import Broker, find_server
 from sayso.children import dismiss
-from sayso.credentials import search_provider
 from sayso.home import Home
 from sayso.settings import TOKENS, Settings
 from wire.bus import Bus
@@ -124,7 +123,7 @@ async def clock(trial: Trial) -> str:
 
 
 async def search(trial: Trial) -> str | None:
-    if not (provider := search_provider(trial.settings, trial.secrets)):
+    if not (provider := trial.settings.web.provider(trial.secrets)):
         return None
     url, fix = trial.settings.web.search_url, "Check the network, and [web] search_url."
     if provider == "brave":
@@ -239,7 +238,7 @@ class _Server:
                 self.url + path,
                 headers={"Accept": "application/json", **self.headers},
                 allow_redirects=False,
-                proxy=_proxy(self.url),
+                proxy=proxy_for(self.url),
                 timeout=aiohttp.ClientTimeout(total=self.seconds),
             ) as reply:
                 body = await reply.read()

@@ -41,7 +41,8 @@ async def _answer(home: Home, store: "Store", request: Event) -> control.Report:
     Records(store).register(desk := Desk())
     if desk.handles(request):  # These work even when the settings are broken.
         return await desk.answer(request)
-    from sayso.settings import load, own_secrets
+    from sayso.credentials import own_secrets
+    from sayso.settings import load
     from sayso.toolbox import Toolbox
 
     own_secrets(store)

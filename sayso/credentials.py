@@ -9,7 +9,8 @@ from orchestrator.models.settings import PROVIDERS, choose
 from orchestrator.store import keys
 from orchestrator.store.log import Log
 from orchestrator.store.secrets import Secrets
-from orchestrator.tools.lookups import BRAVE_KEY
+from orchestrator.store.store import Store
+from orchestrator.tools.web import BRAVE_KEY
 from sayso import passphrase
 from sayso.home import Home
 from sayso.settings import TOKENS, Settings
@@ -40,18 +41,20 @@ def in_force(stored: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in values.items() if value}
 
 
+def own_secrets(store: Store) -> dict[str, str]:
+    """Those in force, which from now on the store masks, and keeps from tools."""
+    found = in_force({name: clean(value) for name, value in store.secrets.all().items()})
+    store.secrets.own |= dict.fromkeys(_NAMES, "") | found
+    return found
+
+
 def needed(settings: Settings, secrets: Mapping[str, str]) -> list[str]:
     """Those of `secrets` that these settings use."""
     names = set(TOKENS.values())
     with contextlib.suppress(Problem):
         names.add(choose(settings.model, secrets).key_name)
-    if search_provider(settings, secrets) == "brave":
+    if settings.web.provider(secrets) == "brave":
         names.add(BRAVE_KEY)
     if settings.transcription.base_url:
         names.add(speech.Transcriber(settings.transcription, secrets).key_name)
     return [name for name in secrets if name in names]
-
-
-def search_provider(settings: Settings, secrets: Mapping[str, str]) -> str | None:
-    keyed = "brave" if BRAVE_KEY in secrets else None
-    return settings.web.search or ("searxng" if settings.web.search_url else keyed)

@@ -21,9 +21,10 @@ from sayso.adapters import Launch
 from sayso.assembly import Orchestrator
 from sayso.broker import Broker
 from sayso.children import Child, dismiss, spawn_adapter
+from sayso.credentials import own_secrets
 from sayso.home import Home
 from sayso.passphrase import open_store, warn_if_unused
-from sayso.settings import TOKENS, Settings, load, located, own_secrets
+from sayso.settings import TOKENS, Settings, load, located
 from sayso.toolbox import Toolbox
 from wire.bus import Bus
 from wire.codec import encode
@@ -39,7 +40,7 @@ def run(home: Home, passphrase: str | None = None) -> None:
     with home.locked(daemon=True):
         settings = load(home.settings)
         with contextlib.closing(open_store(home, passphrase)) as store:
-            secrets = {name: value for name, value in own_secrets(store).items() if value}
+            secrets = own_secrets(store)
             log_to_stdout(store.secrets.known())
             warn_if_unused(home)
             asyncio.run(_serve(home, settings, store, secrets))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.models import speech
 from orchestrator.models.settings import PROVIDERS
-from orchestrator.tools.lookups import BRAVE_KEY
+from orchestrator.tools.web import BRAVE_KEY
 from sayso import checks, credentials, prompts
 from sayso.checks import Trial
 from sayso.settings import TOKENS
@@ -93,7 +93,7 @@ def time_zone(now: Trial) -> Proposal:
 
 
 def search(now: Trial) -> Proposal | None:
-    current = credentials.search_provider(now.settings, now.secrets)
+    current = now.settings.web.provider(now.secrets)
     options = {
         "brave": "Brave, with a key from https://brave.com/search/api",
         "searxng": "A SearXNG server",

@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import difflib
-import os
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -18,12 +17,10 @@ from adapters.discord.settings import DiscordSettings
 from adapters.telegram.settings import TelegramSettings
 from orchestrator.gate.places import PROTECTED
 from orchestrator.gate.roles import RoleSettings
-from orchestrator.models.settings import PROVIDERS, ModelSettings
+from orchestrator.models.settings import ModelSettings
 from orchestrator.models.speech import TranscriptionSettings
-from orchestrator.store.store import Store
 from orchestrator.tools.actions import ActionSettings
 from orchestrator.tools.journal import KeepSettings
-from orchestrator.tools.lookups import BRAVE_KEY
 from orchestrator.tools.servers import ServerSettings
 from orchestrator.tools.shell import SandboxSettings
 from orchestrator.tools.web import WebSettings
@@ -146,19 +143,3 @@ def _explain(error: ErrorDetails) -> str:
     if close := difflib.get_close_matches(key, section.model_fields, n=1):
         return f"{name} is not a setting. Did you mean {close[0]}?"
     return f"{name} is not a setting. These are: {', '.join(section.model_fields)}."
-
-
-def own_secrets(store: Store) -> dict[str, str]:
-    """The environment wins over the store. Spaces and quotes around a value are a slip."""
-    names = [
-        *TOKENS.values(),
-        *(p.key for p in PROVIDERS.values() if p.key),
-        BRAVE_KEY,
-        "TRANSCRIPTION_API_KEY",
-    ]
-    stored, slips = store.secrets.all(), " \t\r\n\"'\xa0\ufeff\u200b"
-    store.secrets.own = {
-        name: os.getenv(name, "").strip(slips) or stored.get(name, "").strip(slips)
-        for name in names
-    }
-    return store.secrets.own

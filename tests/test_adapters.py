@@ -100,6 +100,28 @@ async def test_a_declared_adapter_is_briefed_capped_and_restarted(world, assista
     assert not plan.exists()
 
 
+async def test_an_adapter_approves_and_administers_only_if_the_settings_say_so(
+    world, telegram, assistant, model
+):
+    user = FolderUser(assistant.user / "chat")
+    declared = {"command": [sys.executable, str(EXAMPLE)], "operator_id": "me"}
+    assistant.configure(adapters={"folder": declared | {"settings": user.settings}})
+    await world.start()
+    await assistant.prints("Folder: connected")
+    await telegram.says("Hello")
+    await telegram.sees("Hello")
+
+    await user.says("/grants")
+    await user.sees("do not let this channel")
+    await user.says("!touch made")
+    await user.sees("You said: !touch made")
+    model.will(call("fs_write", path="~/documents/a", content="x"), say("Written."))
+    await user.says("Write it")
+    await telegram.presses("Approve", on=await telegram.sees_card())
+    await user.sees("Written.")
+    assert "[Approve]" not in user.shown()
+
+
 async def test_an_adapter_pairs_beside_a_broken_one_and_no_tool_gets_its_token(assistant, model):
     user, broken = FolderUser(assistant.user / "chat"), assistant.user / "broken"
     broken.write_text("This is no program.")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.harness.model import call, together
+from tests.harness.model import Held, call, say, together
 from tests.harness.waiting import until
 
 
@@ -201,3 +201,49 @@ async def test_old_results_shrink_to_references_before_anything_is_summarised(
     number = re.search(r"now in artifact (\d+)", model.context)[1]
     assert (await does(call("artifact_read", id=number)))[-1] == "name " * 900
     assert model.summaries == 0
+
+
+async def test_redact_takes_what_was_meant_and_nothing_else(telegram, model, assistant, workspace):
+    (workspace / "s").write_text("numbat")
+    await chat(telegram, "Innocent")
+    for first, then, erased in (
+        ("/use s", "/redact", 1),
+        ("/build My PIN is Quokka", "/redact quokka", 1),
+        ("/help", "/redact images", 0),
+    ):
+        await telegram.says(first)
+        await telegram.sees("")
+        await telegram.says(then)
+        await telegram.sees(f"Erased turns: {erased}")
+
+    assert not any(word in everywhere(assistant) for word in ("numbat", "Quokka", "quokka"))
+    await chat(telegram, "Well?")
+    assert "Innocent" in model.context
+
+
+async def test_erasing_a_turn_ends_its_retry(telegram, model):
+    await chat(telegram, "A wombat")
+    model.will(call("fs_write", path="~/documents/a", content="x"))
+    await telegram.says("/retry")
+    card = await telegram.sees_card()
+
+    await telegram.says("/redact You said: A wombat")
+    await telegram.sees_settled(card, "Cancelled")
+    await telegram.says("/pending")
+    await telegram.sees("Nothing is waiting")
+
+
+async def test_a_summary_in_the_making_does_not_bring_back_what_was_erased(
+    world, telegram, model, assistant, monkeypatch
+):
+    await chat(telegram, "My PIN is bilby", "Two", "Three", "Four")
+    monkeypatch.setattr(model, "script", held := Held(say("It was about bilby.")))
+    await telegram.says("/compact")
+    await held.asked.wait()
+    erasures = len(assistant.events("content.erased"))
+    await telegram.says("/redact bilby")
+    await until(lambda: len(assistant.events("content.erased")) > erasures)
+    held.release.set()
+
+    await telegram.sees("Erased turns: 1")
+    assert "bilby" not in everywhere(assistant)

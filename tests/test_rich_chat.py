@@ -186,7 +186,7 @@ async def test_the_model_can_send_a_file_but_not_a_secret(operator, model, works
 
 
 async def test_a_split_paste_is_one_turn(world, telegram, model):
-    for part in ("a " * 2040, "b " * 2040, "the end"):
+    for part in ("a " * 2040, "/new " * 800, "!echo the end"):
         await telegram.says(part)
 
     await telegram.sees("the end")

@@ -70,7 +70,7 @@ class Incoming:
                 sender=sender,
                 text=well_formed(text),
                 sent_at=edited or message["date"],
-                typed="forward_origin" not in message and "via_bot" not in message,
+                typed=message.keys().isdisjoint(("forward_origin", "via_bot", "venue", "contact")),
                 edited=bool(edited),
                 more=more,
                 attachments=attachments,

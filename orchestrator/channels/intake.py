@@ -1,6 +1,7 @@
 """Stores what adapters send, and only then confirms it."""
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -38,7 +39,7 @@ from wire.outbound import plain
 from wire.subjects import Subjects
 
 log = logging.getLogger(__name__)
-REFUSALS_AN_HOUR = 60
+REFUSALS_AN_HOUR, _PASTE_SECONDS = 60, 2
 _DROPPED = "A message or tap from {} met a fault in Sayso itself, and was not taken. See its log."
 _STALE = "That was sent before the store was restored, and may be done. Send it again."
 _PAIRED = "Paired. I answer you, and nobody else. Say what you need, or send /help."
@@ -75,6 +76,8 @@ class Intake:
     roles: Roles
     queue_limit: int
     control: Control
+    _unfinished: dict[Route, float] = field(default_factory=dict)
+    """When each chat's last message was sent, if it may be the start of a long paste."""
     _refusals: deque[float] = field(default_factory=lambda: deque(maxlen=REFUSALS_AN_HOUR))
 
     async def receive(self, subject: str, data: bytes) -> Ack:
@@ -166,7 +169,10 @@ class Intake:
         self.roster.note_message(route, private := self.turns.private(route))
         self.roster.move_cursors(route.channel, message.cursors)
         stale = predates_restore(self.store, message.sent_at)
-        orders = message.typed and not (message.edited or message.attachments or stale)
+        pasted = message.sent_at - self._unfinished.pop(route, -math.inf) <= _PASTE_SECONDS
+        if message.more and not message.attachments:
+            self._unfinished[route] = message.sent_at
+        orders = message.typed and not (message.edited or message.attachments or stale or pasted)
         command = self.control.command_for(text) if orders else None
         refusal = _STALE if stale else None if command else self._objection(message, scope)
         if command or refusal:

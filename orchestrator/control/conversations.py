@@ -41,7 +41,7 @@ class Conversations:
         chat.add("compact", self._compact, "summarise the older part now")
         chat.add("export", self._export, "send this conversation as Markdown, or as json")
         chat.add(
-            "redact", self._redact, "erase the last turn, turn N, or each that holds some text"
+            "redact", self._redact, "erase the last turn, turn #N, or each that holds some text"
         )
         chat.add("delete", self._delete, "erase this conversation, or N")
         chat.buttons["resume"] = lambda number, caller: self._press("resume", number, caller)
@@ -100,6 +100,10 @@ class Conversations:
         number = _number(argument) if argument else next(others, None)
         if number is None or not self._exists(number):
             return Report.saying("There is no such conversation. See /conversations.", ok=False)
+        if any(self._turns.private(t.route) != t.route for t in self._turns.open_in(number)):
+            return Report.saying(
+                "A group still waits for an answer in it. Settle that first.", ok=False
+            )
         query = "SELECT channel, chat FROM chats WHERE conversation = ? AND direct != ''"
         for group in self._db.rows(query, number):  # What is said here must not reach it.
             self._turns.new_conversation(Route(*group))
@@ -177,11 +181,16 @@ class Conversations:
 
     def _redact(self, argument: str, caller: Caller) -> Report | None:
         eraser, here = Eraser(self._store), caller.scope.conversation
-        turn = self._turns.get(_number(argument)) if argument else self._turns.last_asked(here)
-        roots = {turn.root} if turn else eraser.holding(here, argument) if argument else set()
-        self._scheduler.end(roots)
-        own = [caller.scope.cause or 0] * bool(argument)  # The command holds the text too.
-        self._scrub(caller, eraser.turns(roots, caller.scope, own))
+        if argument and not (found := re.fullmatch(r"#([0-9]{1,15})", argument)):
+            roots, commands = eraser.holding(here, argument)  # This command is among them.
+        else:
+            last = self._turns.last_asked(here, or_by=USING)
+            turn = self._turns.get(int(found[1])) if argument and found else last
+            if turn is None:
+                return Report.saying("There is no such turn. See /trace.", ok=False)
+            roots, commands = {turn.root}, set()
+        self._scheduler.end(roots := eraser.tries(roots))
+        self._scrub(caller, eraser.turns(roots, caller.scope, commands))
         return None
 
     def _delete(self, argument: str, caller: Caller) -> Report | None:

@@ -37,7 +37,7 @@ class HttpModel:
         stall = endpoint.settings.stall_seconds
         self._session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(sock_connect=min(stall, 20), sock_read=stall),
-            proxy=_proxy(endpoint.url),
+            proxy=proxy_for(endpoint.url),
         )
 
     async def close(self) -> None:
@@ -127,7 +127,7 @@ def _error_in(event: Json) -> object:
     return event if event.get("error") or event.get("type") == "error" else None
 
 
-def _proxy(url: str) -> str | None:
+def proxy_for(url: str) -> str | None:
     """The environment's proxy, looked up once, and never for this machine."""
     parts = urlsplit(url)
     host = parts.hostname or ""

@@ -65,8 +65,8 @@ def choose(settings: ModelSettings, secrets: Mapping[str, str]) -> Endpoint:
     name = settings.provider or found or ("openai" if settings.base_url else None)
     if name is None:
         raise Problem(
-            "No model is set up. Set OPENAI_API_KEY, ANTHROPIC_API_KEY or OPENROUTER_API_KEY, or "
-            "name a local model under [model] in sayso.toml, and restart Sayso."
+            "No model is set up. Run `sayso setup`, or set OPENAI_API_KEY, ANTHROPIC_API_KEY or "
+            "OPENROUTER_API_KEY and restart Sayso."
         )
     provider = PROVIDERS[name]
     key = secrets.get(provider.key, "")

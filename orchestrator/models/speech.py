@@ -10,7 +10,7 @@ from typing import Self
 import aiohttp
 from pydantic import model_validator
 
-from orchestrator.models.http import _proxy
+from orchestrator.models.http import proxy_for
 from orchestrator.models.settings import PROVIDERS
 from runner import speech
 from wire.codec import well_formed
@@ -74,7 +74,7 @@ class Transcriber:
                 data=form,
                 headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
                 allow_redirects=False,  # Neither the key nor the voice may follow one.
-                proxy=_proxy(url),
+                proxy=proxy_for(url),
                 timeout=aiohttp.ClientTimeout(total=_SECONDS, sock_connect=20),
             ) as reply:
                 body = await reply.read()

@@ -14,10 +14,9 @@ from orchestrator.gate.effects import Effect, Lookup, Search
 from orchestrator.gate.links import Links
 from orchestrator.gate.roles import Role
 from orchestrator.tools.tool import Job, Tool, ToolFailed, Workbench
-from orchestrator.tools.web import WebSettings
+from orchestrator.tools.web import BRAVE_KEY, WebSettings
 from runner import web
 
-BRAVE_KEY = "BRAVE_API_KEY"
 _RESULTS = 8
 
 
@@ -81,9 +80,7 @@ class SearchWeb(Tool, frozen=True):
 
 
 def _provider(bench: Workbench) -> str | None:
-    settings = bench.use(WebSettings)
-    keyed = "brave" if bench.store.secrets.own.get(BRAVE_KEY) else None
-    return settings.search or ("searxng" if settings.search_url else keyed)
+    return bench.use(WebSettings).provider(bench.store.secrets.own)
 
 
 def _plain(markup: object) -> str:

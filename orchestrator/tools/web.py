@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urljoin
 
@@ -21,6 +21,7 @@ _FIXED = re.compile(
     r"host|connection|upgrade|te|.*-(length|encoding)|proxy-.*|.*method.*|x-(original|rewrite)-url"
 )
 _REDIRECTS = 8
+BRAVE_KEY = "BRAVE_API_KEY"
 
 
 class WebSettings(Section, frozen=True):
@@ -36,6 +37,10 @@ class WebSettings(Section, frozen=True):
         if self.search == "searxng" and not self.search_url:
             raise ValueError("searxng needs a search_url")
         return self
+
+    def provider(self, secrets: Mapping[str, str]) -> str | None:
+        keyed = "brave" if secrets.get(BRAVE_KEY) else None
+        return self.search or ("searxng" if self.search_url else keyed)
 
     @property
     def most(self) -> int:

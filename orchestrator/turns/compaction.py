@@ -77,6 +77,7 @@ class Compactor:
         db, log = self.store.db, self.store.log
         earlier = db.value("SELECT summary FROM conversations WHERE id = ?", turn.conversation)
         summary = Summary.model_validate_json(log.content(earlier)) if earlier else Summary()
+        held = self._held(turn.conversation)
         text, size = summary.text, budget * 3
         lines = (f"{_SPEAKERS[entry.kind]}: {words(entry)[:1500]}" for entry in old)
         story = "\n".join(lines).encode()[-size * _ROUNDS :]
@@ -85,11 +86,17 @@ class Compactor:
             text = text.encode()[: int(budget * _SUMMARY * _BYTES)].decode(errors="ignore")
         typed = [entry.text[: entry.typed] for entry in old if isinstance(entry, Said)]
         kept = _keep([*summary.kept, *filter(None, typed)], int(budget * _KEPT * _BYTES))
+        if self._held(turn.conversation) != held:  # Some of what it tells has been erased since.
+            return
         with db.transaction():
             content = Summary(text=text, kept=kept).model_dump_json()
             event = log.append("history.compacted", turn.scope, content, window_from=start)
             change = "UPDATE conversations SET summary = ?, window_from = ? WHERE id = ?"
             db.change(change, event, start, turn.conversation)
+
+    def _held(self, conversation: int) -> object:
+        query = "SELECT count(*) FROM entries WHERE conversation = ?"
+        return self.store.db.value(query, conversation)
 
 
 def _tail(recalled: Recalled, budget: int) -> int:

@@ -1,46 +1,66 @@
 """Takes turns out of the store for good. Their events stay, so the chain still verifies."""
 
+import contextlib
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from orchestrator.models.messages import Advice
 from orchestrator.store.log import ERASED, Scope
 from orchestrator.store.store import Store
+from orchestrator.turns.attachments import QUOTED, RECEIVED
+from orchestrator.turns.history import ENTRY
+from orchestrator.turns.typed import USING
 
 EXPORT = "export"
 """The name of an exported conversation's artifact."""
 _GIVEN = "(SELECT value FROM json_each(?1))"
 _CONTENTS = "turns JOIN events ON turn = turns.id JOIN contents ON event = events.id"
+_COMMANDS = "events JOIN contents ON event = id WHERE turn IS NULL"
 _IN_HISTORY = "SELECT turn FROM entries JOIN events ON id = event WHERE entries.conversation = ?1"
 
 
 @dataclass(frozen=True)
 class Eraser:
-    """Each runs in a transaction, on turns that have ended, and returns how many it erased.
-    The copies that only those turns needed go at the journal's next sweep."""
+    """Each runs in a transaction, on turns that have ended. The copies that only those turns
+    needed go at the journal's next sweep."""
 
     store: Store
 
-    def holding(self, conversation: int | None, text: str) -> set[int]:
-        """The conversation's turns in which the text appears."""
-        rows = self.store.db.rows(
-            f"""SELECT root FROM {_CONTENTS}
-                WHERE (instr(body, ?2) OR instr(body, ?3) OR instr(body, ?4))
-                AND root IN (SELECT id FROM turns WHERE conversation = ?1 UNION {_IN_HISTORY})""",
-            *(conversation, text, _escaped(text), _escaped(_escaped(text))),
+    def holding(self, conversation: int | None, text: str) -> tuple[set[int], set[int]]:
+        """The conversation's turns that hold the text, in any case, and its commands that do."""
+        db, wanted = self.store.db, text.casefold()
+        ours = f"root IN (SELECT id FROM turns WHERE conversation = ?1 UNION {_IN_HISTORY})"
+        rows = db.rows(f"SELECT root, kind, body FROM {_CONTENTS} WHERE {ours}", conversation)
+        roots = {root for root, kind, body in rows if wanted in _written(kind, body).casefold()}
+        files = (
+            f"SELECT root, artifacts.id FROM artifacts JOIN turns ON turns.id = turn WHERE {ours}"
         )
-        return {root for (root,) in rows}
+        for root, number in db.rows(files, conversation):
+            data = b"" if root in roots else self.store.artifacts.read(number) or b""
+            roots |= {root} if wanted in data.decode(errors="replace").casefold() else set()
+        commands = db.rows(f"SELECT id, body FROM {_COMMANDS} AND conversation = ?", conversation)
+        return roots, {event for event, body in commands if wanted in body.casefold()}
 
-    def older_than(self, moment: float, scope: Scope) -> int:
+    def tries(self, roots: Collection[int]) -> set[int]:
+        """These turns, with their retries and what they are retries of."""
+        firsts = f"SELECT coalesce(repeats, id) FROM turns WHERE id IN {_GIVEN}"
+        return self._ids(
+            f"{firsts} UNION SELECT id FROM turns WHERE repeats IN ({firsts})", _list(roots)
+        )
+
+    def older_than(self, moment: float, scope: Scope) -> bool:
         roots = self._ids(
             """SELECT turns.id FROM turns JOIN events ON events.id = turns.cause
                WHERE at < ? AND root = turns.id AND state = 'ended' AND NOT erased""",
             moment,
         )
-        if not roots:
-            return 0
-        commands = "SELECT id FROM events JOIN contents ON event = id WHERE turn IS NULL AND at < ?"
-        return self.turns(roots, scope, self._ids(commands, moment))
+        roots -= self.tries(self._ids("SELECT root FROM turns WHERE state != 'ended'"))
+        commands = self._ids(f"SELECT id FROM {_COMMANDS} AND at < ?", moment)
+        if roots or commands:
+            self.turns(self.tries(roots), scope, commands)
+        return bool(roots or commands)
 
     def conversation(self, number: int, scope: Scope) -> int:
         """What a branch still shares stays, until that goes too."""
@@ -56,15 +76,9 @@ class Eraser:
         )
         commands = """SELECT id FROM events JOIN contents ON event = id
                       WHERE conversation = ? AND (turn IS NULL OR kind = 'history.compacted')"""
-        return self._erase(roots, scope, self._ids(commands, number))
+        return self.turns(roots, scope, self._ids(commands, number))
 
     def turns(self, roots: Collection[int], scope: Scope, also: Collection[int] = ()) -> int:
-        """Each try at a turn goes with it."""
-        firsts = f"SELECT coalesce(repeats, id) FROM turns WHERE id IN {_GIVEN}"
-        tries = f"SELECT id FROM turns WHERE coalesce(repeats, id) IN ({firsts})"
-        return self._erase(self._ids(tries, _list(roots)), scope, also)
-
-    def _erase(self, roots: Collection[int], scope: Scope, also: Collection[int]) -> int:
         """With each turn go its sub-agents, and every summary that may tell of it."""
         db = self.store.db
         turns = _list(self._ids(f"SELECT id FROM turns WHERE root IN {_GIVEN}", _list(roots)))
@@ -73,6 +87,8 @@ class Eraser:
             self._ids(f"SELECT conversation FROM entries WHERE event IN {theirs}", turns)
         )
         events = {*also, *self._ids(f"SELECT event FROM contents WHERE event IN {theirs}", turns)}
+        causes = f"SELECT cause FROM events WHERE turn IN {_GIVEN}"  # Such as `/plan text`.
+        events |= self._ids(f"SELECT id FROM {_COMMANDS} AND id IN ({causes})", turns)
         events |= self._ids(
             f"""SELECT events.id FROM {_CONTENTS} WHERE turns.conversation IN {_GIVEN}
                 AND kind = 'history.compacted' AND events.id > ?2""",
@@ -101,7 +117,7 @@ class Eraser:
             f"UPDATE conversations SET reasoning_from = ?2 WHERE id IN {_GIVEN}", touched, tombstone
         )
         asked = f"""SELECT count(*) FROM turns JOIN events ON events.id = turns.cause
-                    WHERE turns.id IN {_GIVEN} AND kind = 'message.received'"""
+                    WHERE turns.id IN {_GIVEN} AND kind IN ('message.received', '{USING}')"""
         return int(db.value(asked, turns))
 
     def _ids(self, query: str, *values: object) -> set[int]:
@@ -112,6 +128,16 @@ def _list(numbers: Collection[int]) -> str:
     return json.dumps(list(numbers))
 
 
-def _escaped(text: str) -> str:
-    """As it stands inside stored JSON."""
-    return json.dumps(text, ensure_ascii=False)[1:-1]
+def _written(kind: str, body: str) -> str:
+    """What people, models and tools wrote in an event, without the form that it is stored in."""
+    if kind in ("message.received", USING, QUOTED, "approval.decided", "task.delegated"):
+        return body
+    if kind == RECEIVED:
+        return str(json.loads(body)["name"])
+    with contextlib.suppress(ValueError):
+        entry = ENTRY.validate_json(body)
+        if isinstance(entry, Advice):
+            values = (value for call in entry.calls for value in (call.parsed() or {}).values())
+            return "\n".join([entry.text, *map(str, values)])
+        return re.sub(r"\[Sayso: [^\]]*\]", "", entry.text)
+    return ""

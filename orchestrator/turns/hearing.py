@@ -16,7 +16,7 @@ from orchestrator.turns.calls import CallTable
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.history import MemoryStore, Origin, note
 from orchestrator.turns.table import Turn, TurnTable
-from orchestrator.turns.typed import typed_call
+from orchestrator.turns.typed import is_command, typed_call
 from wire.outbound import plain
 
 _QUIET, _APART = 1.2, 10
@@ -43,6 +43,8 @@ class Hearing:
         call = typed_call(cause, self.store.log.content(turn.cause), role.workspace)
         batch = await self._batch(turn) if turn.state == "queued" else []
         heard = await self._gather(batch, role)
+        if batch[1:] and batch[1:] != self._followers(turn)[: len(batch) - 1]:
+            return await self.take_up(turn, role)  # One has been erased meanwhile.
         problem = "\n".join(heard.problems) * (not heard.pieces)
         if call and len(batch) > 1:
             problem = "That command came in several parts, so I did not run it."
@@ -70,6 +72,8 @@ class Hearing:
         stepped = any(record.kind == "call.finished" for record in records)
         if stepped and waiting[0].cause > began:  # An older one is owed its own turn, first.
             heard = await self._gather(waiting, role)
+            if self._followers(turn)[: len(waiting)] != waiting:  # One has been erased meanwhile.
+                return
             with self.store.db.transaction():
                 for other in waiting:
                     self._absorb(other, turn)
@@ -82,7 +86,7 @@ class Hearing:
             if other.state != "queued" or other.id == turn.id:
                 continue
             cause, text = self.store.log.record(other.cause), self.store.log.content(other.cause)
-            plain_message = cause.kind == "message.received" and not text.startswith("!")
+            plain_message = cause.kind == "message.received" and not is_command(cause, text)
             if (
                 not plain_message
                 or other.repeats

@@ -69,9 +69,8 @@ class Judge:
     def _redoes(self, turn: Turn) -> bool:
         """Whether an earlier try at this turn changed something."""
         store = self.bench.store
-        query = "SELECT id FROM turns WHERE conversation = ? AND repeats = ? AND id < ?"
-        tries = (
-            store.db.rows(query, turn.conversation, turn.repeats, turn.id) if turn.repeats else []
+        tries = store.db.rows(
+            "SELECT id FROM turns WHERE repeats = ? AND id < ?", turn.repeats, turn.id
         )
         tries += [(turn.repeats,)] * bool(turn.repeats)
         return any(r.facts.get("changes") for (root,) in tries for r in store.log.of_family(root))

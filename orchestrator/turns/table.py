@@ -115,9 +115,10 @@ class TurnTable:
         latest: int | None = self._db.value(query, *within)
         return latest
 
-    def last_asked(self, conversation: int | None) -> Turn | None:
+    def last_asked(self, conversation: int | None, or_by: str = "") -> Turn | None:
         """The latest turn that a message began, here or in the conversation's stem."""
-        asked = "JOIN events AS cause ON cause.id = turns.cause AND cause.kind = 'message.received'"
+        asked = f"""JOIN events AS cause ON cause.id = turns.cause
+                    AND cause.kind IN ('message.received', '{or_by}')"""
         own = f"""SELECT root FROM turns {asked} WHERE turns.conversation = ? AND NOT erased
                   ORDER BY turns.id DESC LIMIT 1"""
         shared = f"""SELECT root FROM entries JOIN events ON events.id = event

@@ -14,14 +14,20 @@ from wire.outbound import Block, code, plain
 
 USING = "source.requested"
 """The cause of a turn that attaches a source."""
-_REPOSITORY = re.compile(r"(https?://\S+?/([\w][\w.-]*?))(?:\.git|(?:\.git)?@(\w[\w./-]*))")
+_REPOSITORY = re.compile(r"(https?://\S+/(\w[\w.-]*)\.git)(?:@(\w[\w./-]*))?")
+
+
+def is_command(message: Record, text: str) -> bool:
+    return bool(message.facts.get("commands") and re.match(r"!\s*[^\s!?]", text))
 
 
 def typed_call(cause: Record, text: str, workspace: Path) -> Call | None:
     arguments: dict[str, object]
     if cause.kind == USING:
-        name, arguments = _source(text.removeprefix("/use").strip().strip("\"'“”"), workspace)
-    elif cause.facts.get("commands") and re.match(r"!\s*[^\s!?]", text):
+        name, arguments = _source(
+            text.removeprefix("/use").strip(" \"'“”"), workspace, cause.scope.turn
+        )
+    elif is_command(cause, text):
         name, arguments = "shell_exec", {"command": text[1:].strip()}
     else:
         return None
@@ -29,11 +35,11 @@ def typed_call(cause: Record, text: str, workspace: Path) -> Call | None:
     return Call(id=f"typed_{cause.scope.turn}", name=name, arguments=written)
 
 
-def _source(what: str, workspace: Path) -> tuple[str, dict[str, object]]:
+def _source(what: str, workspace: Path, turn: int | None) -> tuple[str, dict[str, object]]:
     if re.fullmatch(r"#[0-9]{1,15}", what):
         return "chat_read", {"conversation": int(what[1:])}
     if found := _REPOSITORY.fullmatch(what):
-        folder, revision = f"sources/{found[2]}", found[3] or "HEAD"
+        folder, revision = f"sources/{found[2]}-{turn}", found[3] or "HEAD"
         steps = [["git", "clone", "--quiet", found[1], folder], ["cd", folder]]
         steps += [["git", "checkout", "--quiet", revision], ["pwd"], ["git", "ls-files"]]
         return "shell_exec", {"command": " && ".join(map(shlex.join, steps)), "network": True}

@@ -87,6 +87,7 @@ CREATE TABLE turns (
     repeats INTEGER,  -- The turn that this is a retry of.
     erased INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+CREATE INDEX retries ON turns (repeats) WHERE repeats IS NOT NULL;
 CREATE INDEX turns_of_root ON turns (root);
 CREATE INDEX open_turns ON turns (conversation) WHERE state != 'ended';
 CREATE INDEX turns_of_conversation ON turns (conversation);
