@@ -100,6 +100,7 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
         tasks = list(map(asyncio.create_task, jobs))
         attending = asyncio.create_task(keep_attending(world, traffic))
         while faults["kills"] < kills:
+            assert not attending.done(), attending.exception()
             world.operators["discord"].sim.settings.logins_left = 1000  # Years, in an hour.
             await asyncio.sleep(0.05)
             if dice.random() < 0.9:  # The other kills land while it is still starting.
@@ -108,13 +109,17 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
             await asyncio.sleep(dice.uniform(0, 0.6))
             faults["kills"] += await kill(world, dice.choice(VICTIMS), seen)
             if faults["kills"] % 100 == 0:
-                print(f"{faults['kills']} kills…", file=sys.stderr)
+                print(f"{faults['kills']} kills, {traffic.unended()} jobs open…", file=sys.stderr)
         for task in tasks:
             task.cancel()
         for ending in await asyncio.gather(*tasks, return_exceptions=True):
             assert isinstance(ending, asyncio.CancelledError), ending
-        with contextlib.suppress(AssertionError):
-            await until(lambda: all(job.ended for job in traffic.jobs[::-1]), patience=patience)
+        print(f"Jobs still open: {(left := traffic.unended())}", file=sys.stderr)
+        with contextlib.suppress(AssertionError):  # Wait for as long as the backlog shrinks.
+            while left:
+                await until(lambda before=left: traffic.unended() < before, patience=patience)
+                await asyncio.sleep(0.1)
+                left = traffic.unended()
             await world.settled()  # A repeat that is still on its way must be counted too.
         assert attending.cancel(), attending.exception()
         await traffic.attend()

@@ -74,8 +74,11 @@ class Traffic:
         self._cards: dict[int, Any] = {}
         self.jobs: list[Job] = []
         world.model.script = self._answer
-        roles = {"default": {"ask": ["shell.exec"]}}
-        world.assistant.configure(roles=roles, model={"working_tokens": 100_000})
+        world.assistant.configure(
+            roles={"default": {"ask": ["shell.exec"]}},
+            model={"working_tokens": 100_000},  # The model finds the open jobs in its context.
+            limits={"nudge_seconds": 86_400},  # Each card is answered on its own platform.
+        )
 
     async def send(self, platform: str, kind: str) -> None:
         operator = self._world.operators[platform]
@@ -104,6 +107,9 @@ class Traffic:
                 job.tapped_at = time.monotonic()
                 await self._world.operators[job.platform].presses(job.kind.title(), on=card)
         return all(job.ended for job in self.jobs)
+
+    def unended(self) -> int:
+        return sum(not job.ended for job in self.jobs)
 
     def lost(self) -> list[Job]:
         runs = self._runs()
