@@ -19,11 +19,15 @@ from tests.harness.waiting import until
 from tests.harness.world import World
 
 VICTIMS = ("orchestrator", "all", "nats-server", *OPERATORS)
+BACKLOG = 30
+"""Open jobs on one platform past which none is added. Sayso is down for most of a run."""
 
 
 async def keep_sending(traffic: Traffic, dice: random.Random) -> None:
     while True:
-        await traffic.send(dice.choice(list(OPERATORS)), dice.choice([*KINDS, "approve"]))
+        platform, kind = dice.choice(list(OPERATORS)), dice.choice([*KINDS, "approve"])
+        if traffic.unended(platform) < BACKLOG:
+            await traffic.send(platform, kind)
         await asyncio.sleep(dice.uniform(0, 0.6))
 
 

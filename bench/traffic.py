@@ -73,6 +73,7 @@ class Traffic:
         self._sent: Counter[str] = Counter()
         self._cards: dict[int, Any] = {}
         self.jobs: list[Job] = []
+        self._open: list[Job] = []
         world.model.script = self._answer
         world.assistant.configure(
             roles={"default": {"ask": ["shell.exec"]}},
@@ -87,6 +88,7 @@ class Traffic:
         if place == 0:
             await operator.says("/new")
         self.jobs.append(Job(len(self.jobs), kind, platform, conversation))
+        self._open.append(self.jobs[-1])
         await operator.says(f"job {len(self.jobs) - 1}")
 
     async def attend(self) -> bool:
@@ -106,10 +108,11 @@ class Traffic:
                 job.ran_untapped |= not job.tapped_at and bool(self._runs()[number])
                 job.tapped_at = time.monotonic()
                 await self._world.operators[job.platform].presses(job.kind.title(), on=card)
-        return all(job.ended for job in self.jobs)
+        return not self.unended()
 
-    def unended(self) -> int:
-        return sum(not job.ended for job in self.jobs)
+    def unended(self, platform: str = "") -> int:
+        self._open = [job for job in self._open if not job.ended]
+        return sum(platform in ("", job.platform) for job in self._open)
 
     def lost(self) -> list[Job]:
         runs = self._runs()

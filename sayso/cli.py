@@ -10,6 +10,7 @@ from typing import Any
 
 from sayso.home import Home
 from wire.problem import Problem
+from wire.starting import hurry
 
 _MODULES = {
     "chat": "talking",
@@ -121,6 +122,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", line_buffering=True)
+    hurry()
     try:
         module = _MODULES.get(options.handler.partition("_")[0], "commands")
         commands = importlib.import_module(f"sayso.{module}")
