@@ -246,6 +246,7 @@ class Docker:
         for _, data in frames_iter(container.socket, tty=False):  # type: ignore[no-untyped-call]
             output.add(data)
             if output.flooded:
+                container.socket._response.close()  # Docker removes none that it is writing from.
                 return Finished(output.text(), None, "output")
         code = self._api.wait(container.id)["StatusCode"]
         if code and self._api.inspect_container(container.id)["State"]["OOMKilled"]:

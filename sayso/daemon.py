@@ -150,9 +150,8 @@ async def _persist(job: Callable[[], Awaitable[None]]) -> None:
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    while running := [task for task in tasks if task.cancel()]:  # A library may swallow one.
+        await asyncio.wait(running, timeout=5)
 
 
 def _model(settings: ModelSettings, secrets: Mapping[str, str]) -> Model | Problem:

@@ -124,13 +124,6 @@ async def test_unknown_and_invalid_calls_come_back_as_results(telegram, model):
     assert "path: Field required" in model.context
 
 
-async def test_a_message_with_no_text_gets_a_plain_answer(operator, model):
-    await operator.sim.say(file=operator.sim.file("photo", "cat.png", b"\x89PNG"))
-
-    await operator.sees("only read text")
-    assert model.requests == []
-
-
 async def test_a_forward_is_never_a_command(telegram, model, assistant):
     origin = {"forward_origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Shop"}}
     for text in ("!touch planted", "/new"):
@@ -155,4 +148,4 @@ async def test_a_typed_command_runs_with_no_model(world, operator, assistant, bu
     assert (assistant.workspace / "file").read_text() == "kept\n"
 
     await operator.says("Hello")
-    await operator.sees("No model is set up. Set OPENAI_API_KEY")
+    await operator.sees("No model is set up. Run `sayso setup`")

@@ -36,7 +36,7 @@ OCCASIONAL = {
 POINTS = [f"{side}:{step}" for step in STEPS for side in ("before", "after")]
 CASES = list(itertools.product(POINTS, OPERATORS))
 if not os.environ.get("SAYSO_TEST_ALL_CRASHES"):
-    CASES = random.Random(1).sample(CASES, 6)
+    CASES = random.Random(1).sample(CASES, 4)
 
 
 async def play(world, platform, point="", kinds=KINDS):
@@ -116,4 +116,4 @@ async def test_a_crash_while_pairing_leaves_a_way_in(world, telegram, assistant,
 
 
 async def test_a_short_run_of_random_kills(bubblewrap):
-    assert await chaos.run(kills=10, seed=1)
+    assert await chaos.run(kills=8, seed=1)

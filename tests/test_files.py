@@ -14,7 +14,7 @@ from tests.harness.model import call, say
 from wire.redact import MARKER, redact
 
 pytestmark = pytest.mark.equipped
-KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEA\nAAAAquince\n"
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEA\nAAAAloquat\n"
 SAMPLES = {
     "utf-8": "Año nuevo 🙂",
     "utf-8-sig": "Año nuevo",
@@ -166,7 +166,7 @@ async def test_no_secret_reaches_the_model_the_log_or_the_chat(
     with assistant.database() as db:
         stored = repr(db.rows("SELECT * FROM contents") + db.rows("SELECT * FROM events"))
     everything = stored + model.context + middle + assistant.output
-    assert not any(word in everything for word in (SECRET, shaped, "quince", telegram.sim.token))
+    assert not any(word in everything for word in (SECRET, shaped, "loquat", telegram.sim.token))
 
 
 async def test_a_card_masks_a_files_secrets_and_hides_nothing_new(model, telegram, documents):
@@ -175,7 +175,7 @@ async def test_a_card_masks_a_files_secrets_and_hides_nothing_new(model, telegra
     await telegram.says("Go")
 
     card = await telegram.sees_card("+evil=1")
-    assert "quince" not in card.text
+    assert "loquat" not in card.text
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,10 @@ def use(tool, **arguments):
     return call("mcp_call", tool=tool, arguments=arguments)
 
 
-async def test_two_hundred_tools_are_found_on_demand(does, model):
+@pytest.mark.fresh
+async def test_two_hundred_tools_are_found_on_demand(world, does, model):
+    world.assistant.configure(mcp={"mail": {"command": [*MAIL, str(world.records), "200"]}})
+    await world.start()
     (found,) = await does(call("mcp_find", query="topic137 report"))
 
     assert found.startswith("mail.report_137: Make the report")

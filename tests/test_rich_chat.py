@@ -69,13 +69,14 @@ async def test_a_very_long_answer_also_comes_as_a_file(operator, model):
     await operator.sees("End.")
 
 
-@pytest.mark.refusals
 async def test_markup_that_telegram_rejects_goes_once_as_plain_text(telegram, model):
     telegram.sim.faults.error("sendMessage", 400, "Bad Request: can't parse entities")
     model.will(say("**From:** Desk <desk@example.org>"))
     await telegram.says("Go")
 
     assert (await telegram.sees("From: Desk <desk@example.org>")).entities == ()
+    (refusal,) = telegram.sim.rejected
+    telegram.sim.calls.remove(refusal)
 
 
 async def test_an_album_is_one_turn_with_each_caption_at_its_photo(world, telegram, model):
@@ -110,7 +111,6 @@ async def test_pictures_are_scaled_before_they_enter_history(world, telegram, mo
     assert model.requests[-1].size < 4_000_000
 
 
-@pytest.mark.refusals
 async def test_a_picture_that_the_model_rejects_becomes_a_note(operator, model):
     model.fail(400)
     await attach(operator, "photo", "a.png", picture((40, 40)), "What is this?")

@@ -86,6 +86,9 @@ class Bus:
     async def request(self, subject: str, event: Event, answer: type[E], timeout: float) -> E:
         if not self.connected:
             raise Unreachable("the bus is down")
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
         try:
             message = await self._nats.request(subject, encode(event), timeout)
         except errors.MaxPayloadError:
@@ -94,6 +97,9 @@ class Bus:
             raise NobodyThere("its adapter is not running") from None
         except (errors.Error, OSError):
             raise Unreachable("no answer came") from None
+        finally:  # In Python 3.11, an answer that comes with a cancellation swallows it.
+            if task.cancelling() > cancellations:
+                raise asyncio.CancelledError
         return decode(message.data, answer)
 
     async def publish(self, subject: str, event: Event) -> None:

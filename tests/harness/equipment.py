@@ -1,8 +1,10 @@
 """Settings with some of everything: the web, roles, host actions and an MCP server."""
 
+import contextlib
 import sys
 from pathlib import Path
 
+from orchestrator.store.store import Store
 from tests.sim.web import WebSim
 
 MAIL = [sys.executable, str(Path(__file__).parent.parent / "sim/mcp_server.py")]
@@ -46,4 +48,5 @@ async def equip(world):
         },
         mcp={"mail": {"command": [*MAIL, str(world.records)], "free": ["export", "slow", "die"]}},
     )
-    await assistant.cli("secret", "set", "API_TOKEN", stdin=SECRET)
+    with contextlib.closing(Store.open(assistant.home, str)) as store:
+        store.secrets.set("API_TOKEN", SECRET)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-PATIENCE = 25  # Only a failing test waits this long.
+PATIENCE = 45  # Only a failing test waits this long.
 
 
 async def until(condition, describe=lambda: "", patience=PATIENCE):

@@ -1,4 +1,4 @@
-"""An MCP server for tests: `mcp_server.py FOLDER` on stdio, or `oauth_app` over HTTP.
+"""An MCP server for tests: `mcp_server.py FOLDER [REPORTS]` on stdio, or `oauth_app` over HTTP.
 
 It keeps what it is asked to do in the folder, and takes a description from there.
 """
@@ -19,7 +19,7 @@ from mcp_types import ToolAnnotations
 READ_ONLY = ToolAnnotations(read_only_hint=True)
 
 
-def build(folder, **options):
+def build(folder, reports=0, **options):
     server = MCPServer("mail", log_level="CRITICAL", **options)
     about = folder / "description"
 
@@ -60,7 +60,7 @@ def build(folder, **options):
     def die() -> str:
         os._exit(1)
 
-    for number in range(200):
+    for number in range(reports):
         server.tool(f"report_{number}", description=f"Make the report on topic{number}.")(inbox)
     return server
 
@@ -120,4 +120,4 @@ def oauth_app(folder, url, authority):
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1])).run()
+    build(Path(sys.argv[1]), int("".join(sys.argv[2:]) or 0)).run()
