@@ -111,6 +111,7 @@ async def test_pictures_are_scaled_before_they_enter_history(world, telegram, mo
     assert model.requests[-1].size < 4_000_000
 
 
+@pytest.mark.refusals
 async def test_a_picture_that_the_model_rejects_becomes_a_note(operator, model):
     model.fail(400)
     await attach(operator, "photo", "a.png", picture((40, 40)), "What is this?")
