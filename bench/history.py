@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import statistics
 
 from bench.speed import reply_time
 from tests.harness.world import World
@@ -16,7 +15,7 @@ async def measure(turns: int) -> None:
         await world.start()
 
         def words(number: int) -> str:
-            return f"message {number} " + "and some ordinary words " * 20
+            return f"message {number} " + "and some ordinary words " * 40
 
         for size in (100, 1000, turns):
             while sent < size - _BURST:
@@ -26,12 +25,14 @@ async def measure(turns: int) -> None:
                 operator.sim.chat(operator.id).messages.clear()
                 operator.catches_up()
                 model.requests.clear()
-            times = [await reply_time(operator, words(sent + n).strip()) for n in range(_BURST)]
-            sent += _BURST
-            sizes = [request.size for request in model.requests[-_BURST:]]
+            daemon = world.assistant.family()[0]
+            before = sum(daemon.cpu_times()[:2])
+            for number in range(sent, sent := sent + _BURST):
+                await reply_time(operator, words(number).strip())
+            used = (sum(daemon.cpu_times()[:2]) - before) / _BURST
+            largest = max(request.size for request in model.requests[-_BURST:])
             print(
-                f"Turns up to {size:6,}: reply in {1000 * statistics.median(times):.0f} ms, "
-                f"request {statistics.mean(sizes) / 1000:.0f} KB, most {max(sizes) / 1000:.0f}"
+                f"To turn {sent:6,}: {1000 * used:.0f} ms of CPU a turn, {largest // 1000} KB at most"
             )
 
 

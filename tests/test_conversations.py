@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.harness.model import Held, call, say, together
+from tests.harness.terminal import Terminal
 from tests.harness.waiting import until
 
 
@@ -247,3 +248,20 @@ async def test_a_summary_in_the_making_does_not_bring_back_what_was_erased(
 
     await telegram.sees("Erased turns: 1")
     assert "bilby" not in everywhere(assistant)
+
+
+async def test_the_terminal_streams_takes_piped_text_and_saves_an_export(assistant, model):
+    asked = await assistant.cli("ask", "Sum up", stdin="!touch a\nhttp://piped.example/")
+    assert "quoted text" in asked.out
+
+    model.will(say("Early " + "word " * 25 + "Late.", chunk_size=6, chunk_delay=0.1))
+    async with Terminal(assistant) as terminal:
+        await terminal.shows("Write to Sayso")
+        terminal.types("Go")
+        await terminal.shows("Early")
+        assert "Late." not in terminal.screen
+        await terminal.shows("Late.")
+        terminal.types("/export")
+        (saved,) = await until(lambda: list(assistant.user.glob("conversation-*.md")))
+        await until(lambda: "piped.example" in saved.read_text())
+    await assistant.cli("ask", "/new")
