@@ -31,9 +31,7 @@ async def measure(turns: int) -> None:
                 await reply_time(operator, words(number).strip())
             used = (sum(daemon.cpu_times()[:2]) - before) / _BURST
             largest = max(request.size for request in model.requests[-_BURST:])
-            print(
-                f"To turn {sent:6,}: {1000 * used:.0f} ms of CPU a turn, {largest // 1000} KB at most"
-            )
+            print(f"To turn {sent:6,}: {1000 * used:.0f} ms of CPU, {largest // 1000} KB at most")
 
 
 def main() -> None:
