@@ -12,10 +12,11 @@ _BURST = 100
 async def measure(turns: int) -> None:
     async with World() as world:
         operator, model, sent = await world.operator("telegram"), world.model, 0
+        world.assistant.configure(model={"working_tokens": 4000})  # Full long before turn 100.
         await world.start()
 
         def words(number: int) -> str:
-            return f"message {number} " + "and some ordinary words " * 40
+            return f"message {number} " + "and some ordinary words " * 20
 
         for size in (100, 1000, turns):
             while sent < size - _BURST:
