@@ -65,12 +65,11 @@ class Hearing:
 
     async def steer(self, turn: Turn, role: Role) -> None:
         """Between two steps, take in what has been written since the turn began."""
-        if not (waiting := self._followers(turn)):
-            return
         records = self.store.log.of_turn(turn.id)
         began = next(record.id for record in records if record.kind == "turn.started")
         stepped = any(record.kind == "call.finished" for record in records)
-        if stepped and waiting[0].cause > began:  # An older one is owed its own turn, first.
+        waiting = self._followers(turn) if stepped else []
+        if waiting and waiting[0].cause > began:  # An older one is owed its own turn, first.
             heard = await self._gather(waiting, role)
             if self._followers(turn)[: len(waiting)] != waiting:  # One has been erased meanwhile.
                 return
