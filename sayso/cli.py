@@ -21,6 +21,7 @@ _MODULES = {
     "logs": "service",
     "completion": "service",
     "adapter": "conformance",
+    "import": "importing.command",
 }
 """Where a command's handler is, if not in `commands`."""
 
@@ -101,6 +102,11 @@ def parser() -> argparse.ArgumentParser:
     mcp.add_argument("--sandbox", action="store_true", help="run its command in the sandbox")
     mcp.add_argument("--network", action="store_true", help="let it use the network there")
     mcp.add_argument("--path", action="append", default=[], help="let it read this there")
+    moving = add(commands, "import", "bring over what another assistant has, after a dry run")
+    moving.set_defaults(handler="import_from")
+    moving.add_argument("peer", choices=("openclaw", "hermes", "nanobot"))
+    moving.add_argument("folder", type=Path, help="its home, such as ~/.openclaw")
+    moving.add_argument("--yes", action="store_true", help="go on after the dry run, unasked")
     kind = add(commands, "rekey", "give the store a new key").add_mutually_exclusive_group()
     kind.add_argument("--passphrase", action="store_true", help="derive it from a new passphrase")
     kind.add_argument("--key-file", action="store_true", help="keep it in a file")

@@ -28,6 +28,14 @@ class Home:
         return self.path / "sayso.toml"
 
     @property
+    def profile(self) -> Path:
+        return self.path / "profile.md"
+
+    @property
+    def skills(self) -> Path:
+        return self.path / "skills"
+
+    @property
     def log(self) -> Path:
         return self.path / "sayso.log"
 

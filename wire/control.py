@@ -99,6 +99,26 @@ class GetTypedLines(Event, frozen=True):
     kind: Literal["typed.get"] = "typed.get"
 
 
+class Note(Event, frozen=True):
+    """A memory, as a person edits it. What is left out stays as it was."""
+
+    topic: str
+    content: str
+    reason: str | None = None
+    confidence: float | None = Field(default=None, ge=0, le=1)
+    at: float | None = Field(default=None, ge=0, le=1e11)
+    expires: float | None = Field(default=None, ge=0, le=1e11)
+    source: str | None = None
+    """Where any outside text behind it came from."""
+
+
+class KeepMemories(Event, frozen=True):
+    """All or none. The answer's `data` counts those `added`, `corrected` and `unchanged`."""
+
+    kind: Literal["memory.keep"] = "memory.keep"
+    notes: list[Note]
+
+
 Request = (
     GetStatus
     | GetTrace
@@ -116,6 +136,7 @@ Request = (
     | GetArtifact
     | ConnectServer
     | GetTypedLines
+    | KeepMemories
 )
 
 

@@ -1,0 +1,1 @@
+"""What outlasts a conversation: memories, recall, the persona and skills."""
