@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import ipaddress
+import re
 import socket
 import zlib
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Sayso)", "Accept-Encoding": "gzip"}
+_LOCAL_NAME = re.compile(r"[^.]+|.*\.(localhost|local|lan|internal|home\.arpa)")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -33,6 +35,15 @@ def is_public(address: str) -> bool:
         parsed = parsed.ipv4_mapped or parsed.sixtofour or inner or parsed
     local = getattr(parsed, "is_site_local", False)
     return parsed.is_global and not (parsed.is_multicast or parsed.is_reserved or local)
+
+
+def looks_private(url: URL) -> bool:
+    """What can be told without a lookup, which would itself send the name out."""
+    host = (url.raw_host or "").rstrip(".")
+    try:
+        return not is_public(host)
+    except ValueError:
+        return bool(_LOCAL_NAME.fullmatch(host))
 
 
 async def addresses(url: URL) -> list[str]:

@@ -21,6 +21,25 @@ from orchestrator.control.reins import Reins
 from orchestrator.control.status import Status
 from orchestrator.control.watch import Watch
 from orchestrator.gate.approvals import Approvals
+from functools import partial
+from orchestrator.control import character, memory
+from orchestrator.control.desk import CONSULTING
+from orchestrator.control.reviews import Reviews
+from orchestrator.control.usage import ModelChoice
+from orchestrator.memory.persona import Persona
+from orchestrator.memory.recall import Recall
+from orchestrator.models.embedding import Embedder
+from orchestrator.models.panel import Panel
+from orchestrator.models.settings import MAIN
+from orchestrator.models.spending import Ledger
+from orchestrator.store.outbox import Route
+from orchestrator.turns.attempts import Attempts
+from orchestrator.turns.choosing import Chooser
+from orchestrator.turns.comparing import COMPARING, Comparing
+from orchestrator.turns.consent import Consent
+from orchestrator.turns.loop import AgentLoop
+from orchestrator.turns.titles import TitledLoop
+from wire.control import GetUsage
 from orchestrator.gate.grants import Grants
 from orchestrator.models.messages import Model
 from orchestrator.models.speech import Transcriber
@@ -63,10 +82,10 @@ class Orchestrator:
         settings: Settings,
         toolbox: Toolbox,
         bus: Bus,
-        model: Model | Problem,
+        panel: Panel,
         operators: Mapping[str, str | None],
     ) -> None:
-        limits, zone = settings.limits, ZoneInfo(settings.timezone) if settings.timezone else None
+        limits = settings.limits
         bench, roles, tools = toolbox.bench, toolbox.roles, toolbox.registry
         store = bench.store
         self.roster = roster = Roster(store, operators)
@@ -76,36 +95,48 @@ class Orchestrator:
         grants = Grants(store, limits.grant_days * 86_400)
         ending = Ending(store, turns, calls, history, approvals)
         judge = Judge(bench, roles, grants, turns, calls, history)
-        asking = Asking(
-            store, tools, judge, approvals, lambda r: roster.for_cards(turns.private(r))
-        )
+
+        def for_cards(route: Route) -> Route:
+            return roster.for_cards(turns.private(route))
+
+        asking = Asking(store, tools, judge, approvals, for_cards)
         stage, journal = Stage(), bench.use(Journal)
         runner = GatedRunner(store, calls, approvals, tools, judge, asking, stage)
+        self._persona, self._recall = bench.use(Persona), bench.use(Recall)
+        consent = Consent(store, turns, approvals, bench.use(Ledger), for_cards)
+        chooser, attempts = Chooser(store, turns, panel, consent), Attempts(store, consent, stage)
         adviser = Adviser(
-            store, history, tools, _charter(home), model, settings.model.budget, stage
+            store, history, tools, _charter(home), self._persona.prompt, chooser, attempts
         )
         attachments = Attachments(bench, Transcriber(settings.transcription, store.secrets.own))
-        hearing = Hearing(store, turns, calls, history, ending, attachments, zone)
+        hearing = Hearing(store, turns, calls, history, ending, attachments, settings.zone, self._recall.unasked)
         chores = Chores(bench, ending, adviser).by_cause()
-        loop = Loop(
+        chores[COMPARING] = Comparing(adviser, ending, roles).compare
+        chores[CONSULTING] = partial((desk := Desk()).consult, ending)
+        loop: AgentLoop = Loop(
             store, turns, calls, history, hearing, adviser, runner, ending, journal, limits, roles,
             chores,
         )  # fmt: skip
+        loop = TitledLoop(loop, adviser, roles) if panel.cheap else loop
         scheduler = Scheduler(
             store, ShownLoop(loop, bus, roster, stage, store.secrets), ending, limits
         )
         approvals.on_decided = ending.resume = scheduler.resume
         bench.services.append(Delegation(turns, history, scheduler))
 
-        pairing, courier, desk = Pairing(), Courier(store, bus, roster.channels), Desk()
-        described = str(model) if isinstance(model, Problem) else model.name
-        status = Status(store, roster, pairing, approvals, bench, described)
+        pairing, courier = Pairing(), Courier(store, bus, roster.channels)
+        status = Status(store, roster, pairing, approvals, bench, panel.seats[MAIN].name)
         status.register(desk)
         Records(store).register(desk)
-        toolbox.authority.register(desk)
+        toolbox.register(desk)
         chat = ChatControl(store, scheduler, status)
         Reins(store, scheduler, approvals, grants, roles).register(chat)
         Conversations(store, scheduler, chat)
+        memory.add_commands(chat)
+        character.add_commands(chat, roles)
+        chat.add("model", ModelChoice(store, panel, roles, chat).command, "list the models, or switch")
+        chat.add("usage", lambda _, caller: chat.consult(caller, GetUsage()), "show what it has cost")
+        Reviews(store, scheduler, panel).register(chat)
         self._intake = Intake(
             store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns, chat
         )
@@ -117,6 +148,8 @@ class Orchestrator:
         self._crashes = recovery.recover(store, ending)
         self.watch.probes.append(lambda: _CRASHING if self._crashes >= LOOP else {})
         self.watch.probes.append(bench.use(Servers).troubles)
+        embedder = bench.use(Embedder)
+        self.watch.probes.append(lambda: {"embedding": embedder.trouble} if embedder.trouble else {})
 
     async def start(self) -> None:
         with contextlib.suppress(StoreFailed):
@@ -139,6 +172,7 @@ class Orchestrator:
         while True:
             with contextlib.suppress(StoreFailed):
                 self._approvals.expire()
+                self._persona.publish()
                 self._approvals.nudge(limits.nudge_seconds, self.roster.reachable())
                 if self._crashes and awake > limits.incident_seconds:
                     recovery.note_steady(self._store)
@@ -157,6 +191,7 @@ class Orchestrator:
                             time.time() - days * 86_400, NOWHERE
                         )
                 await self._journal.sweep(thorough=erased)
+                await self._recall.index.catch_up()
             await asyncio.sleep(3600)
 
     async def close(self) -> None:

@@ -20,7 +20,7 @@ from wire import crash
 from wire.problem import Problem
 
 VARIABLE = "SAYSO_BACKUP_PASSPHRASE"
-_CARRIED = ("sayso.toml", "charter.md", "workspace")
+_CARRIED = ("sayso.toml", "charter.md", "profile.md", "skills", "workspace")
 _STORE_FILES = (HEAD, f"{keys.STORE}-shm", f"{keys.STORE}-wal", keys.STORE, keys.NEXT_KEY, keys.KEY)
 
 

@@ -21,6 +21,7 @@ _MODULES = {
     "logs": "service",
     "completion": "service",
     "adapter": "conformance",
+    "memory": "remembering",
     "import": "importing.command",
 }
 """Where a command's handler is, if not in `commands`."""
@@ -102,6 +103,22 @@ def parser() -> argparse.ArgumentParser:
     mcp.add_argument("--sandbox", action="store_true", help="run its command in the sandbox")
     mcp.add_argument("--network", action="store_true", help="let it use the network there")
     mcp.add_argument("--path", action="append", default=[], help="let it read this there")
+    memory = family("memory", "see and change what it remembers")
+    add(memory, "memory_list", "list the latest")
+    add(memory, "memory_search", "search them").add_argument("words", nargs="+")
+    correct = add(memory, "memory_set", "add a memory, or correct one")
+    correct.add_argument("topic")
+    correct.add_argument("text", nargs="+")
+    add(memory, "memory_forget", "erase one").add_argument("topic", nargs="+")
+    add(memory, "memory_export", "print them all as Markdown")
+    edited = add(memory, "memory_import", "take in such a file, once you have edited it")
+    edited.add_argument("file", type=Path)
+    edited.add_argument("--prune", action="store_true", help="erase those that it lacks")
+    persona = add(commands, "persona", "show the persona and its changes")
+    persona.add_argument("--revert", type=_number, metavar="N", help="take back that change")
+    add(commands, "skills", "list the skills")
+    add(commands, "usage", "show what the models have cost")
+    add(family("reviews", "your picks and corrections"), "reviews_export", "print them as JSON Lines")
     moving = add(commands, "import", "bring over what another assistant has, after a dry run")
     moving.set_defaults(handler="import_from")
     moving.add_argument("peer", choices=("openclaw", "hermes", "nanobot"))

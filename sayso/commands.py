@@ -68,11 +68,11 @@ def pair(home: Home, options: Namespace) -> int:
 
 
 def trace(home: Home, options: Namespace) -> int:
-    return _consult(home, control.GetTrace(turn=options.turn))
+    return consult(home, control.GetTrace(turn=options.turn))
 
 
 def incidents(home: Home, options: Namespace) -> int:
-    return _consult(home, control.ListIncidents())
+    return consult(home, control.ListIncidents())
 
 
 def backup(home: Home, options: Namespace) -> int:
@@ -91,21 +91,21 @@ def restore(home: Home, options: Namespace) -> int:
 
 
 def audit_verify(home: Home, options: Namespace) -> int:
-    return _consult(home, control.VerifyLog(), patience=600)
+    return consult(home, control.VerifyLog(), patience=600)
 
 
 def secret_set(home: Home, options: Namespace) -> int:
     value = getpass.getpass(f"{options.name}: ") if sys.stdin.isatty() else sys.stdin.read()
     request = control.SetSecret(name=well_formed(options.name), value=well_formed(value))
-    return _consult(home, request, create=True)
+    return consult(home, request, create=True)
 
 
 def secret_list(home: Home, options: Namespace) -> int:
-    return _consult(home, control.ListSecrets(), create=True)
+    return consult(home, control.ListSecrets(), create=True)
 
 
 def secret_delete(home: Home, options: Namespace) -> int:
-    return _consult(home, control.DeleteSecret(name=well_formed(options.name)))
+    return consult(home, control.DeleteSecret(name=well_formed(options.name)))
 
 
 def rekey(home: Home, options: Namespace) -> int:
@@ -132,38 +132,45 @@ def rekey(home: Home, options: Namespace) -> int:
 
 
 def tools(home: Home, options: Namespace) -> int:
-    return _consult(home, control.ListTools(), create=True, patience=300)
+    return consult(home, control.ListTools(), create=True, patience=300)
 
 
 def role_show(home: Home, options: Namespace) -> int:
-    return _consult(home, control.ShowRole(name=well_formed(options.name)), create=True)
+    return consult(home, control.ShowRole(name=well_formed(options.name)), create=True)
 
 
 def grants_list(home: Home, options: Namespace) -> int:
-    return _consult(home, control.ListGrants())
+    return consult(home, control.ListGrants())
 
 
 def grants_revoke(home: Home, options: Namespace) -> int:
-    return _consult(home, control.RevokeGrant(id=options.id))
+    return consult(home, control.RevokeGrant(id=options.id))
 
 
 def artifacts_list(home: Home, options: Namespace) -> int:
-    return _consult(home, control.ListArtifacts())
+    return consult(home, control.ListArtifacts())
 
 
 def artifacts_get(home: Home, options: Namespace) -> int:
-    offset, size = 0, 1
-    while offset < size:
-        report = consulting.ask(home, control.GetArtifact(id=options.id, offset=offset))
-        if not report.ok:
-            return _show(report)
-        data, size = base64.b64decode(report.data["bytes"]), report.data["size"]
-        if sys.stdout.isatty():  # Its control characters must not reach a terminal.
-            _show(control.Report.saying(data.decode(errors="replace")))
-        else:
-            sys.stdout.buffer.write(data)
-        offset += len(data)
-    return 0
+    return emit(consulting.fetch(home, options.id))
+
+
+def persona(home: Home, options: Namespace) -> int:
+    reverting = options.revert is not None
+    request = control.RevertChange(id=options.revert) if reverting else control.ShowPersona()
+    return consult(home, request, create=True)
+
+
+def skills(home: Home, options: Namespace) -> int:
+    return consult(home, control.ListSkills(), create=True)
+
+
+def usage(home: Home, options: Namespace) -> int:
+    return consult(home, control.GetUsage())
+
+
+def reviews_export(home: Home, options: Namespace) -> int:
+    return emit(consulting.export(home, control.ExportReviews()))
 
 
 def mcp_add(home: Home, options: Namespace) -> int:
@@ -173,8 +180,15 @@ def mcp_add(home: Home, options: Namespace) -> int:
     return 0
 
 
-def _consult(home: Home, request: Event, *, create: bool = False, patience: float = 10) -> int:
+def consult(home: Home, request: Event, *, create: bool = False, patience: float = 10) -> int:
     return _show(consulting.ask(home, request, create=create, patience=patience))
+
+
+def emit(data: bytes) -> int:
+    if sys.stdout.isatty():  # Its control characters must not reach a terminal.
+        return _show(control.Report.saying(data.decode(errors="replace")))
+    sys.stdout.buffer.write(data)
+    return 0
 
 
 def _show(report: control.Report) -> int:

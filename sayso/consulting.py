@@ -1,6 +1,7 @@
 """Puts a request to the daemon or, with none running, to the same handler here."""
 
 import asyncio
+import base64
 import contextlib
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,24 @@ def ask(
         return asyncio.run(_answer(home, store, request))
 
 
+def demand(home: Home, request: Event, *, create: bool = False) -> control.Report:
+    if not (report := ask(home, request, create=create, patience=120)).ok:
+        raise Problem(report.text)
+    return report
+
+
+def fetch(home: Home, artifact: int) -> bytes:
+    data, size = bytearray(), 1
+    while len(data) < size:
+        chunk = demand(home, control.GetArtifact(id=artifact, offset=len(data))).data
+        data, size = data + base64.b64decode(chunk["bytes"]), chunk["size"]
+    return bytes(data)
+
+
+def export(home: Home, request: Event, *, create: bool = False) -> bytes:
+    return fetch(home, demand(home, request, create=create).data["artifact"])
+
+
 def require_store(home: Home) -> None:
     from orchestrator.store.keys import STORE
 
@@ -47,7 +66,7 @@ async def _answer(home: Home, store: "Store", request: Event) -> control.Report:
 
     own_secrets(store)
     toolbox = Toolbox.build(home, load(home.settings), store)
-    toolbox.authority.register(desk)
+    toolbox.register(desk)
     try:
         return await desk.answer(request)
     finally:

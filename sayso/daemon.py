@@ -14,6 +14,8 @@ from orchestrator.channels.roster import Channel
 from orchestrator.models.http import HttpModel
 from orchestrator.models.messages import Model
 from orchestrator.models.settings import ModelSettings, choose
+from orchestrator.models.panel import Panel
+from orchestrator.models.settings import MAIN
 from orchestrator.store import keys
 from orchestrator.store.store import Store
 from orchestrator.turns.bounds import TurnLimits
@@ -50,18 +52,18 @@ async def _serve(home: Home, settings: Settings, store: Store, secrets: Mapping[
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with running(home, settings, store, secrets, _model(settings.model, secrets)):
+    panel = Panel.build(settings.model, settings.models, secrets)
+    async with running(home, settings, store, secrets, panel):
         await stop.wait()
     log.info("Stopped.")
 
 
 @contextlib.asynccontextmanager
 async def running(
-    home: Home, settings: Settings, store: Store, secrets: Mapping[str, str], model: Model | Problem
+    home: Home, settings: Settings, store: Store, secrets: Mapping[str, str], panel: Panel
 ) -> AsyncIterator[None]:
     async with contextlib.AsyncExitStack() as stack:
-        if not isinstance(model, Problem):
-            stack.push_async_callback(model.close)
+        stack.push_async_callback(panel.close)
         toolbox = Toolbox.build(home, settings, store)
         stack.push_async_callback(toolbox.close)
         with located(home.settings):
@@ -76,7 +78,7 @@ async def running(
         bus = Bus(broker.login(CORE))
         await bus.connect()
         stack.push_async_callback(bus.close)
-        orchestrator = Orchestrator(home, settings, toolbox, bus, model, operators)
+        orchestrator = Orchestrator(home, settings, toolbox, bus, panel, operators)
         channels = orchestrator.roster.channels
         for name, launch in launches.items():
             channels[name].approves = launch.approves
@@ -102,7 +104,7 @@ async def running(
 
         keys.write_private(home.login, encode(broker.login(TERMINAL)).decode())
         log.info("Sayso is running. Home: %s. Workspace: %s", home.path, toolbox.bench.workspace)
-        log.info("Model: %s", model if isinstance(model, Problem) else model.name)
+        log.info("Model: %s", panel.seats[MAIN].name)
         if not launches:
             log.info("No chat app is on: set %s. `sayso` chats here.", " or ".join(TOKENS.values()))
         yield
@@ -152,11 +154,3 @@ async def _persist(job: Callable[[], Awaitable[None]]) -> None:
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
     while running := [task for task in tasks if task.cancel()]:  # A library may swallow one.
         await asyncio.wait(running, timeout=5)
-
-
-def _model(settings: ModelSettings, secrets: Mapping[str, str]) -> Model | Problem:
-    """Without a model, `!commands` and control still work, so this is not fatal."""
-    try:
-        return HttpModel(choose(settings, secrets))
-    except Problem as problem:
-        return problem

@@ -11,7 +11,7 @@ from sayso.settings import Settings
 from wire.problem import Problem
 
 _PACKAGES = ("adapters", "orchestrator", "runner", "sayso", "wire")
-_LINKABLE = ("sayso.toml", "charter.md", "key", "store.db", "head", "run")
+_LINKABLE = ("sayso.toml", "charter.md", "profile.md", "skills", "key", "store.db", "head", "run")
 
 
 def workspace_of(home: Home, settings: Settings) -> Path:

@@ -13,6 +13,9 @@ from pathlib import Path
 from adapters.terminal.cards import chosen
 from adapters.terminal.dialogues import Question
 from orchestrator.models.messages import Call, Completion, Prompt, Result, Text
+from orchestrator.models.panel import Panel, Seat
+from orchestrator.models.prices import FREE
+from orchestrator.models.settings import MAIN
 from orchestrator.store.store import Store
 from sayso import remote
 from sayso.daemon import running
@@ -92,7 +95,9 @@ def rehearse() -> int:
 
 
 async def _play(home: Home, store: Store) -> int:
-    async with running(home, Settings.model_validate(_SETTINGS), store, {}, ScriptedModel()):
+    settings = Settings.model_validate(_SETTINGS)
+    panel = Panel({MAIN: Seat(MAIN, ScriptedModel(), settings.model, FREE)})
+    async with running(home, settings, store, {}, panel):
         question = _Rehearsed(partial(remote.login, home), REQUEST)
         code = await question.session.run(question.talk)
         audit = await asyncio.to_thread(remote.ask, home, VerifyLog())

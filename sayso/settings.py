@@ -17,7 +17,10 @@ from adapters.discord.settings import DiscordSettings
 from adapters.telegram.settings import TelegramSettings
 from orchestrator.gate.places import PROTECTED
 from orchestrator.gate.roles import RoleSettings
-from orchestrator.models.settings import ModelSettings
+from orchestrator.memory.recall import MemorySettings
+from orchestrator.models.embedding import EmbeddingSettings
+from orchestrator.models.spending import SpendingSettings
+from orchestrator.models.settings import MainModelSettings, ModelSettings
 from orchestrator.models.speech import TranscriptionSettings
 from orchestrator.tools.actions import ActionSettings
 from orchestrator.tools.journal import KeepSettings
@@ -40,7 +43,11 @@ class Settings(Section, frozen=True):
     workspace: Place = "workspace"
     timezone: str | None = None
     protected_paths: tuple[Annotated[str, Field(pattern=r"^[^/~]*[^/.~]")], ...] = PROTECTED
-    model: ModelSettings = ModelSettings()
+    model: MainModelSettings = MainModelSettings()
+    models: dict[Name, ModelSettings] = {}
+    spending: SpendingSettings = SpendingSettings()
+    memory: MemorySettings = MemorySettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
     telegram: TelegramSettings = TelegramSettings()
     discord: DiscordSettings = DiscordSettings()
     sandbox: SandboxSettings = SandboxSettings()
@@ -62,6 +69,10 @@ class Settings(Section, frozen=True):
         except (KeyError, ValueError, OSError):
             raise ValueError("it must be a time zone's name, such as Europe/Madrid") from None
         return name
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None
 
 
 def read_text(path: Path) -> str | None:

@@ -7,6 +7,26 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.control.authority import Authority
+from collections.abc import Iterable
+from yarl import URL
+from runner.web import looks_private
+from orchestrator.control.character import Character
+from orchestrator.control.desk import Desk
+from orchestrator.control.memory import MemoryDesk
+from orchestrator.control.usage import Usage
+from orchestrator.gate.roles import DEFAULT
+from orchestrator.memory.amendments import Amendments
+from orchestrator.memory.index import Index
+from orchestrator.memory.persona import Persona
+from orchestrator.memory.recall import Recall
+from orchestrator.memory.reflection import Propose, Review
+from orchestrator.memory.skills import ReadSkill, Shelf
+from orchestrator.memory.tools import ForgetMemory, ReadMemory, WriteMemory
+from orchestrator.models.embedding import Embedder
+from orchestrator.models.messages import Completion
+from orchestrator.models.prices import listed
+from orchestrator.models.settings import MAIN
+from orchestrator.models.spending import Bill, Ledger
 from orchestrator.gate import lineage
 from orchestrator.gate.places import Protection
 from orchestrator.gate.roles import Roles
@@ -31,6 +51,7 @@ TOOLS: list[type[Tool]] = [
     *(web.Fetch, web.Extract, web.Post, lookups.SearchWeb, lookups.LookUpName),
     *(git.GitStatus, git.GitDiff, git.GitShow, git.GitCommit),
     *(SendFile, ReadConversation),
+    *(WriteMemory, ReadMemory, ForgetMemory, ReadSkill, Review, Propose),
     *(artifacts.ReadArtifact, mcp.FindTools, mcp.CallTool, HandOver),
 ]
 
@@ -50,30 +71,63 @@ class Toolbox:
         with located(home.settings):
             roles = lineage.build(settings.roles, workspace, names, _channels(settings))
             check_programs(settings, workspace)
+            _check_models(settings)
         for secret in filter(None, (adapter.secret for adapter in settings.adapters.values())):
             store.secrets.own.setdefault(secret, store.secrets.all().get(secret, ""))
         sandbox = settings.sandbox.build(str(home.path))
         protection = Protection(settings.protected_paths, workspace)
         bench = Workbench(store, workspace, sandbox, protection, partial(own_places, home))
+        shelf, ledger = Shelf(home.skills, workspace), Ledger(store, settings.spending, settings.zone)
+        amendments = Amendments(store, roles, shelf, names)
+        embedder = Embedder(settings.embedding, store.secrets.own, partial(_pay, ledger))
+        on = settings.embedding.local or settings.embedding.base_url
+        index = Index(store, embedder if on else None)
         bench.services.extend(
             [
-                roles,
+                *(roles, shelf, amendments, ledger, embedder),
+                Persona(home.profile, amendments, shelf, roles, store.secrets),
+                Recall(store, index, settings.memory, settings.zone),
                 settings.web,
                 Journal(bench, settings.keep),
-                Shell(homes / "roles", workspace == home.path.resolve() / "workspace"),
+                Shell(homes / "roles", workspace == home.path.resolve() / "workspace", shelf.folders),
                 Servers(bench, settings.mcp, homes / "mcp"),
             ]
         )
         return cls(bench, roles, Registry(tools, bench))
 
-    @property
-    def authority(self) -> Authority:
-        return Authority(self.bench, self.roles, self.registry)
+    def register(self, desk: Desk) -> None:
+        """The operations that need the settings, and no daemon."""
+        Authority(self.bench, self.roles, self.registry).register(desk)
+        MemoryDesk(self.bench).register(desk)
+        Character(self.bench).register(desk)
+        Usage(self.bench.store, self.bench.use(Ledger)).register(desk)
 
     async def close(self) -> None:
+        await self.bench.use(Embedder).close()
         await self.bench.use(Servers).close()
         await self.bench.use(Journal).quiet()
         await self.bench.sandbox.close()
+
+
+def _pay(ledger: Ledger, model: str, tokens: int) -> bool:
+    return ledger.pay(Bill(model, listed(model), DEFAULT, "recall", Completion(tokens_in=tokens)))
+
+
+def _check_models(settings: Settings) -> None:
+    if MAIN in settings.models:
+        raise Misset(("models", MAIN), "that is the name of [model] itself. Choose another")
+    wanted: dict[tuple[str, ...], Iterable[str | None]] = {
+        ("model", "fallback"): settings.model.fallback,
+        ("model", "cheap"): [settings.model.cheap],
+        **{("roles", name, "model"): [role.model] for name, role in settings.roles.items()},
+    }
+    for key, labels in wanted.items():
+        for label in set(labels) - {None, MAIN, *settings.models}:
+            raise Misset(key, f"there is no [models.{label}]")
+    url = settings.embedding.base_url
+    if url and settings.model.is_local and not looks_private(URL(url)):
+        fault = "the main model is local, and this would send every conversation to the cloud"
+        raise Misset(("embedding", "base_url"), f"{fault}. Set local = true in its place")
 
 
 def _channels(settings: Settings) -> list[str]:

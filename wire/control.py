@@ -108,6 +108,7 @@ class Note(Event, frozen=True):
     confidence: float | None = Field(default=None, ge=0, le=1)
     at: float | None = Field(default=None, ge=0, le=1e11)
     expires: float | None = Field(default=None, ge=0, le=1e11)
+    """Zero: never."""
     source: str | None = None
     """Where any outside text behind it came from."""
 
@@ -117,6 +118,52 @@ class KeepMemories(Event, frozen=True):
 
     kind: Literal["memory.keep"] = "memory.keep"
     notes: list[Note]
+    role: str = "default"
+    dry_run: bool = False
+
+
+class FindMemories(Event, frozen=True):
+    """With no query, the latest. The answer's `data` has the `memories`."""
+
+    kind: Literal["memory.find"] = "memory.find"
+    query: str = ""
+    role: str = "default"
+
+
+class EraseMemory(Event, frozen=True):
+    kind: Literal["memory.erase"] = "memory.erase"
+    topic: str
+    role: str = "default"
+
+
+class ExportMemories(Event, frozen=True):
+    """As with each export, the answer's `data` names an `artifact` and a `file` name for it."""
+
+    kind: Literal["memory.export"] = "memory.export"
+    role: str = "default"
+
+
+class ExportReviews(Event, frozen=True):
+    kind: Literal["review.export"] = "review.export"
+
+
+class ShowPersona(Event, frozen=True):
+    kind: Literal["persona.show"] = "persona.show"
+    role: str = "default"
+
+
+class RevertChange(Event, frozen=True):
+    kind: Literal["change.revert"] = "change.revert"
+    id: Number
+
+
+class ListSkills(Event, frozen=True):
+    kind: Literal["skill.list"] = "skill.list"
+    role: str = "default"
+
+
+class GetUsage(Event, frozen=True):
+    kind: Literal["usage.get"] = "usage.get"
 
 
 Request = (
@@ -137,6 +184,14 @@ Request = (
     | ConnectServer
     | GetTypedLines
     | KeepMemories
+    | FindMemories
+    | EraseMemory
+    | ExportMemories
+    | ExportReviews
+    | ShowPersona
+    | RevertChange
+    | ListSkills
+    | GetUsage
 )
 
 

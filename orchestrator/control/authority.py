@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from orchestrator.control.desk import Desk
 from orchestrator.gate.cards import line
-from orchestrator.gate.roles import DEFAULT, Roles
+from orchestrator.gate.roles import DEFAULT, Role, Roles
 from orchestrator.models.messages import Json
 from orchestrator.tools.mcp import survey
 from orchestrator.tools.registry import Registry, parameters
@@ -74,6 +74,12 @@ class Authority:
         return Report(blocks=[], data={"tools": listed})
 
 
+def role_of(bench: Workbench, name: str) -> Role:
+    if (role := bench.use(Roles).all.get(name)) is None:
+        raise Problem(show_role(bench.use(Roles), name).text)
+    return role
+
+
 def show_role(roles: Roles, name: str) -> Report:
     if (role := roles.all.get(name)) is None:
         return Report.saying(f"There is no role {name}. These are: {_list(roles.all)}.", ok=False)
@@ -86,6 +92,8 @@ def show_role(roles: Roles, name: str) -> Report:
         "net_allowlist": _list(role.allowlist),
         "shell_cwd_root": str(role.shell_root or "none"),
         "memory_prefix": role.memory_prefix or "none",
+        "model": role.model or "main",
+        "reflect": str(role.reflect).lower(),
         "prompt": " ".join(role.prompts) or "none",
     }
     lines = [" → ".join(role.lineage)]

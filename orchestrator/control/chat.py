@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from orchestrator.channels.intake import Caller
@@ -14,6 +15,8 @@ from orchestrator.store.store import Store
 from orchestrator.turns.ending import DETAILS
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
+from orchestrator.control.desk import CONSULTING
+from wire.codec import Event, encode
 from wire.control import Report
 from wire.outbound import Purpose
 
@@ -71,6 +74,21 @@ class ChatControl:
         purpose: Purpose = "answer" if report.ok else "failure"
         route = caller.route if public else caller.private
         self._store.outbox.post(route, caller.scope, purpose, report.blocks)
+
+    def say(self, caller: Caller, text: str) -> Report | None:
+        """Take a turn, as if the operator had written that in place of the command."""
+        facts = self._store.log.record(caller.scope.cause or 0).facts
+        self._scheduler.begin("message.received", caller.scope, caller.route, text, **facts)
+        return None
+
+    def consult(self, caller: Caller, request: Event) -> Report | None:
+        """Put a request to the desk. It is a turn, to outlast a crash, and waits for no chat's."""
+        db = self._store.db
+        if not db.meta(CONSULTING):
+            db.set_meta(CONSULTING, self._turns.bare_conversation())
+        scope = replace(caller.scope, conversation=db.meta(CONSULTING))
+        self._scheduler.begin(CONSULTING, scope, caller.private, encode(request).decode())
+        return None
 
     def _allows(self, name: str, action: str) -> bool:
         channel = self._channels[name]

@@ -11,11 +11,13 @@ from orchestrator.gate.cards import line
 from orchestrator.store.outbox import Action, Route
 from orchestrator.store.store import Store
 from orchestrator.turns.chores import COMPACTING, SCRUBBING
-from orchestrator.turns.erasure import EXPORT, Eraser
+from orchestrator.turns.erasure import Eraser
 from orchestrator.turns.history import ENTRY, History
 from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.titles import title
 from orchestrator.turns.table import TurnTable
-from orchestrator.turns.transcript import as_markdown, transcript, words
+from orchestrator.turns.transcript import as_markdown, transcript
+from orchestrator.models.messages import words
 from orchestrator.turns.typed import USING
 from wire.control import Report
 from wire.outbound import plain
@@ -64,17 +66,7 @@ class Conversations:
         return [(number, at) for number, at in rows]
 
     def _title(self, conversation: int) -> str:
-        """Its opening words. It is not stored, so that erasing them erases it."""
-        body = self._db.value(
-            """SELECT body FROM entries JOIN contents USING (event)
-               WHERE conversation = ? ORDER BY event LIMIT 1""",
-            conversation,
-        )
-        text = (
-            " ".join(words(ENTRY.validate_json(body)).partition("[Sayso: ")[0].split())
-            if body
-            else ""
-        )
+        text = title(self._store, conversation)
         return line(text[:60]) + "…" * (len(text) > 60) or "(untitled)"
 
     def _exists(self, number: int | None) -> bool:
@@ -100,7 +92,7 @@ class Conversations:
         number = _number(argument) if argument else next(others, None)
         if number is None or not self._exists(number):
             return Report.saying("There is no such conversation. See /conversations.", ok=False)
-        if any(self._turns.private(t.route) != t.route for t in self._turns.open_in(number)):
+        if any(self._turns.is_shared(t.route) for t in self._turns.open_in(number)):
             return Report.saying(
                 "A group still waits for an answer in it. Settle that first.", ok=False
             )
@@ -131,6 +123,7 @@ class Conversations:
         self._db.change(
             """UPDATE conversations AS new
                SET reasoning_from = old.reasoning_from, images_from = old.images_from,
+               private = old.private,
                window_from = iif(old.window_from <= ?3, old.window_from, 0),
                summary = iif(old.window_from <= ?3, old.summary, NULL)
                FROM conversations AS old WHERE new.id = ?1 AND old.id = ?2""",
@@ -170,11 +163,7 @@ class Conversations:
         if form == "json":
             whole = {"conversation": number, "entries": [each._asdict() for each in lines]}
             text = json.dumps(whole, ensure_ascii=False, indent=1)
-        artifacts = self._store.artifacts
-        artifact = artifacts.get(
-            artifacts.keep(EXPORT, text.encode(), None, caller.scope.cause or 0)
-        )
-        assert artifact
+        artifact = self._store.artifacts.export(text, caller.scope.cause)
         name = f"conversation-{number}.{form}"
         self._store.outbox.post_file(caller.private, caller.scope, artifact, name, "answer")
         return None
@@ -196,7 +185,8 @@ class Conversations:
     def _delete(self, argument: str, caller: Caller) -> Report | None:
         here = caller.scope.conversation or 0
         if not argument:
-            question = f"Erase all of conversation {here} for good? To do so, send /delete {here}."
+            question = (f"Erase conversation {here}, and the memories that it made, for good? "
+ f"To do so, send /delete {here}.")
             actions = [Action("Delete", "delete", here)]
             self._store.outbox.post(
                 caller.private, caller.scope, "answer", [plain(question)], actions

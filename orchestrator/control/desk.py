@@ -4,9 +4,16 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from orchestrator.store.log import Record
+from orchestrator.turns.ending import Ending
+from orchestrator.turns.table import Turn
+from wire.outbound import plain
 from wire.codec import E, Event, Malformed, decode_any
 from wire.control import Report, Request
 from wire.problem import Problem
+
+CONSULTING = "control.requested"
+"""The cause of a turn that puts a request from a chat."""
 
 
 class Desk:
@@ -31,3 +38,13 @@ class Desk:
             return await self.answer(decode_any(data, Request))
         except Malformed as fault:
             return Report.saying(f"The daemon cannot read that request: {fault}.", ok=False)
+
+    async def consult(self, ending: Ending, turn: Turn, cause: Record) -> None:
+        store = ending.store
+        report = await self.receive("", store.log.content(cause.id).encode())
+        with store.db.transaction():
+            if artifact := store.artifacts.get(report.data.get("artifact", 0)):
+                store.outbox.post_file(turn.route, turn.scope, artifact, report.data["file"])
+            blocks = report.blocks or [plain("That is all of it.")]
+            ending.answer(turn, blocks, "answer" if report.ok else "failure")
+            store.log.erase([cause.id], turn.scope)  # The command itself is what can be redacted.

@@ -38,11 +38,11 @@ class Reins:
     def register(self, chat: ChatControl) -> None:
         chat.add("pending", self._pending, "show the cards that wait for you")
         chat.add("deny", self._deny, "deny this chat's latest card, and say why")
-        chat.add("undo", self._undo, "put back the files that the last turn changed")
+        chat.add("undo", self._undo, "put back the files and memories that the last turn changed")
         chat.add("grants", self._list, "list what Always has allowed; /grants revoke N ends one")
         chat.add("role", self._role, "show the role, or switch to another")
         for mode, summary in _MODES.items():
-            chat.add(mode, partial(self._mode, mode), summary)
+            chat.add(mode, partial(self._mode, chat, mode), summary)
         chat.aliases["exec-safe"] = "safe"
         buttons: dict[str, Callable[[int, Caller], str]] = {
             APPROVE: partial(self._decide, "approved"),
@@ -111,12 +111,10 @@ class Reins:
         self._store.log.append("role.chosen", replace(caller.scope, role=name))
         return Report.saying(f"From the next message, the role here is {name}.")
 
-    def _mode(self, mode: Mode, argument: str, caller: Caller) -> Report | None:
+    def _mode(self, chat: ChatControl, mode: Mode, argument: str, caller: Caller) -> Report | None:
         conversation, log = caller.scope.conversation, self._store.log
         self._turns.set_manner(conversation, self._turns.manner(conversation)[0], mode)
         log.append("mode.chosen", caller.scope, mode=mode)
         if not argument:
             return Report.saying(f"This is /{mode} mode: I {_MODES[mode]}.")
-        facts = log.record(caller.scope.cause or 0).facts
-        self._scheduler.begin("message.received", caller.scope, caller.route, argument, **facts)
-        return None
+        return chat.say(caller, argument)

@@ -21,6 +21,7 @@ _UNSHOWN = {
     "more",
     "edited",
     "changes",
+    "models",
 }
 
 
@@ -56,7 +57,7 @@ def _text(store: Store, record: Record) -> str:
             return content
         case "call.requested":
             return "{name} {arguments}".format(**json.loads(content))
-        case "call.finished":
+        case "call.finished" | "memory.recalled":
             return str(json.loads(content)["text"])
         case "model.answered":
             return "".join(part.get("text", "") for part in json.loads(content)["parts"])

@@ -62,11 +62,26 @@ class Approvals:
             change = "INSERT INTO approvals (id, deadline, state) VALUES (?, ?, 'pending')"
             self._db.change(change, number, deadline)
             for call, binding in bindings.items():
-                self._db.change(
-                    "INSERT INTO approval_calls VALUES (?, ?, ?)", call, number, binding
-                )
+                self.join(number, call, binding)
             self.show(number, route)
         return number
+
+    def join(self, number: int, call: int, binding: str) -> None:
+        self._db.change("INSERT INTO approval_calls VALUES (?, ?, ?)", call, number, binding)
+
+    def bound_to(self, call: int) -> dict[str, Approval]:
+        """The latest approval for each thing that has been asked about it."""
+        query = "SELECT binding, approval FROM approval_calls WHERE call = ? ORDER BY approval"
+        return {binding: self.get(number) for binding, number in self._db.rows(query, call)}
+
+    def pending_like(self, start: str) -> tuple[int, str] | None:
+        """A card that waits, and whose binding begins so."""
+        row = self._db.row(
+            """SELECT id, binding FROM approvals JOIN approval_calls ON approval = id
+               WHERE state = 'pending' AND binding LIKE ? || '%'""",
+            start,
+        )
+        return (row[0], row[1]) if row else None
 
     def show(self, number: int, route: Route, *, more: bool = False) -> None:
         """Send a copy of the card, with buttons of its own."""
@@ -101,7 +116,9 @@ class Approvals:
             change = "UPDATE approvals SET state = ?, decided_on = ?, decided_by = ? WHERE id = ?"
             self._db.change(change, outcome, channel, event, number)
             self._show_outcome(self.get(number))
-            self.on_decided(scope)
+            query = "SELECT call FROM approval_calls WHERE approval = ?"
+            for (call,) in self._db.rows(query, number):
+                self.on_decided(self._store.log.record(call).scope)
         return outcome == decision
 
     def expire(self) -> None:

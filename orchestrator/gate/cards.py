@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.gate.effects import (
+    Amend,
+    Remember,
     Delegate,
     Delete,
     Effect,
@@ -52,6 +54,11 @@ def write_offer(offers: Sequence[Leave], seconds: float) -> list[Block]:
         for kind, scope in offers
     )
     return [heading, code("\n".join(map(line, brief)))] if offers else []
+
+
+def difference(before: str, after: str) -> str:
+    old, new = (_lines(f"{words}\n" * bool(words)) for words in (before, after))
+    return visible("".join(_diff(old, old, new)).removesuffix("\n"))
 
 
 def unmarked(markdown: str) -> str:
@@ -104,6 +111,13 @@ def _describe(effect: Effect, proposal: Proposal, redact: Redact) -> list[Block]
             return [plain(f"{claim}Call it with:"), code(visible(effect.arguments))]
         case Recall(conversation):
             return [plain(f"Read conversation {conversation}, and show it to the model.")]
+        case Remember(how, what, content):
+            doing = {"read": "Look up, and show to the model:", "write": "Remember:"}
+            shown = visible(f"{what}\n{content}".strip())
+            return [plain(doing.get(how, "Forget:")), code(shown or "the latest memories")]
+        case Amend(what, before, after, evidence):
+            change = [plain(f"Change {line(what)}:"), code(difference(before, after))]
+            return [*change, plain("The evidence:"), code(visible(evidence))]
         case Delegate(role, task):
             return [plain(f"Hand to the role {role}:"), code(visible(task))]
 

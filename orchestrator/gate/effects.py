@@ -8,7 +8,7 @@ from typing import Literal
 
 from runner import documents, text
 
-Kind = Literal["read", "write", "run", "network", "secret", "host", "mcp", "delegate"]
+Kind = Literal["read", "write", "run", "network", "secret", "host", "mcp", "delegate", "memory", "self"]
 """The kinds of effect, which a role's `scopes` name."""
 
 
@@ -128,8 +128,31 @@ class Delegate:
     task: str
 
 
+@dataclass(frozen=True)
+class Remember:
+    """A use of what Sayso has kept: memories, past turns and skills."""
+
+    how: Literal["read", "write", "forget"]
+    what: str
+    content: str = ""
+
+
+@dataclass(frozen=True)
+class Amend:
+    """A change to Sayso itself."""
+
+    what: str
+    before: str
+    after: str
+    evidence: str
+    base: str = ""
+    """Whatever else it was written against."""
+
+
 Effect = (
-    Read
+    Remember
+    | Amend
+    | Read
     | Write
     | Delete
     | Run
@@ -153,6 +176,8 @@ _KINDS: dict[type, set[Kind]] = {
     HostAction: {"host"},
     McpCall: {"mcp"},
     Delegate: {"delegate"},
+    Remember: {"memory"},
+    Amend: {"self"},
 }
 
 
@@ -170,6 +195,8 @@ def only_reads(effect: Effect) -> bool:
         return effect.read_only
     if isinstance(effect, Request):
         return effect.method == "GET"
+    if isinstance(effect, Remember):
+        return effect.how == "read"
     return isinstance(effect, Read | Recall | Search | Lookup | Delegate)
 
 
@@ -184,7 +211,7 @@ def lasts(effect: Effect) -> bool:
     """Whether it may leave something that undo cannot take back."""
     if isinstance(effect, Run):
         return not (effect.plain or effect.read_only)
-    return not (only_reads(effect) or isinstance(effect, Write | Delete))
+    return not (only_reads(effect) or isinstance(effect, Write | Delete | Remember | Amend))
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def build(
                 cycle = " → ".join([*below[below.index(name) :], name])
                 raise Misset(("roles", name, "parent"), f"these roles form a cycle: {cycle}")
             above = None if name == DEFAULT else role(parent, (*below, name))
-            built[name] = _Narrowing(name, declared[name], above, workspace, tools).role
+            built[name] = Narrowing(name, declared[name], above, workspace, tools).role
         return built[name]
 
     roles = {name: role(name, ()) for name in declared}
@@ -53,7 +53,7 @@ def _caps(
     return caps
 
 
-class _Narrowing:
+class Narrowing:
     def __init__(
         self,
         name: str,
@@ -68,7 +68,8 @@ class _Narrowing:
         )
         self._set(lineage=(*base.lineage, name), set_by=dict(base.set_by))
         if parent:
-            self._set(memory_prefix=f"{parent.memory_prefix}{name}/")
+            self._set(memory_prefix=f"{parent.memory_prefix}{name}/", reflect=False)
+            self._set(set_by={key: by for key, by in base.set_by.items() if key != "reflect"})
         for key, value in settings:
             if value in (None, "") or key in ("parent", "caps") or (key == "ask" and not value):
                 continue
@@ -151,6 +152,12 @@ class _Narrowing:
         self._set(shell_root=folder)
 
     def _memory_prefix(self, prefix: str) -> None:
-        prefix = prefix.strip("/") + "/"
+        prefix = prefix.strip("/").lower() + "/"
         self._require(prefix.startswith(self._parent.memory_prefix if self._parent else ""), prefix)
         self._set(memory_prefix=prefix)
+
+    def _model(self, label: str) -> None:
+        self._set(model=label)
+
+    def _reflect(self, on: bool) -> None:
+        self._set(reflect=on)

@@ -8,6 +8,8 @@ from typing import Literal
 
 from orchestrator.gate import urls
 from orchestrator.gate.effects import (
+    Amend,
+    Remember,
     Delegate,
     Delete,
     Effect,
@@ -147,7 +149,10 @@ def _by_default(effect: Effect, role: Role, now: Circumstances) -> Verdict:
             return _BY_SETTINGS if free else _ask("It is not marked free.")
         case Recall():
             return _ALLOWED if role.name == DEFAULT else _firmly("It may be another role's.")
-        case Search() | Delegate():
+        case Amend():
+            outside = f" This conversation has read outside text, from {now.untrusted}."
+            return _firmly("It changes Sayso itself." + outside * bool(now.untrusted))
+        case Search() | Delegate() | Remember():
             return _ALLOWED
 
 

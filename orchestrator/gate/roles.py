@@ -26,6 +26,8 @@ class RoleSettings(Section, frozen=True):
     net_allowlist: tuple[str, ...] | None = None
     shell_cwd_root: Place | None = None
     memory_prefix: str | None = None
+    model: str | None = None
+    reflect: bool | None = None
     caps: tuple[str, ...] = ()
 
 
@@ -49,6 +51,8 @@ class Role:
     fs_mode: Literal["rw", "ro"] = "rw"
     allowlist: tuple[Prefix, ...] = ()
     memory_prefix: str = ""
+    model: str = ""
+    reflect: bool = False
     set_by: Mapping[str, str] = field(default_factory=dict)
     """For each setting, the roles that gave it."""
 
@@ -74,12 +78,16 @@ def matches(tool: str, patterns: Iterable[str]) -> bool:
 
 @dataclass(frozen=True)
 class Roles:
-    all: Mapping[str, Role]
+    all: dict[str, Role]
     caps: Mapping[str, str]
     """The widest role for a channel, or for `channel:chat`."""
 
     def beneath(self, name: str) -> list[Role]:
         return [role for role in self.all.values() if name in role.lineage[:-1]]
+
+    def within(self, name: str) -> list[str] | None:
+        """Whose conversations it can look back on. None for all, those of former roles too."""
+        return None if name == DEFAULT else [name, *(role.name for role in self.beneath(name))]
 
     def cap(self, channel: str, chat: str) -> str:
         group = chat.partition("/")[0]  # Its topics and threads go with it.

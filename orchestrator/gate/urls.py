@@ -6,10 +6,7 @@ from urllib.parse import unquote
 
 from yarl import URL
 
-from runner.web import is_public
-
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-_LOCAL_NAME = re.compile(r"[^.]+|.*\.(localhost|local|lan|internal|home\.arpa)")
 
 
 def parse(text: str) -> URL:
@@ -37,15 +34,6 @@ def host_of(url: str) -> str:
 
 def origin_of(url: str) -> str:
     return str(URL(url).origin())
-
-
-def looks_private(url: URL) -> bool:
-    """What can be told without a lookup, which would itself send the name out."""
-    host = host_of(str(url))
-    try:
-        return not is_public(host)
-    except ValueError:
-        return bool(_LOCAL_NAME.fullmatch(host))
 
 
 def within(host: str, domain: str) -> bool:

@@ -1,8 +1,22 @@
 """Skills: folders with a SKILL.md, in the Agent Skills format."""
 
+import functools
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
+from pydantic import Field
+
+from orchestrator.gate.effects import Effect, Remember
+from orchestrator.gate.roles import DEFAULT, Role
+from orchestrator.tools.fs import FilePath
+from orchestrator.tools.tool import Job, Tool, ToolFailed, Workbench, page
+from orchestrator.turns.compaction import SKILL
+from runner import files, text
+from wire.codec import well_formed
 from wire.problem import Problem
 
 MAIN = "SKILL.md"
@@ -16,10 +30,10 @@ class Skill:
     rules: str
 
     @classmethod
-    def parse(cls, text: str) -> "Skill":
+    def parse(cls, words: str) -> "Skill":
         import yaml
 
-        if not (found := _FRONT.fullmatch(text)):
+        if not (found := _FRONT.fullmatch(words)):
             raise Problem(f"{MAIN} must begin with name: and description: between two --- lines.")
         try:
             description = yaml.load(found[1], yaml.BaseLoader)["description"]
@@ -30,3 +44,90 @@ class Skill:
         if not (isinstance(description, str) and description.strip()):
             raise Problem(f"{MAIN} has no description: line.")
         return cls(" ".join(description.split())[:1024], found[2].strip())
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """They are in Sayso's home, where no tool can change them."""
+
+    folder: Path
+    workspace: Path
+
+    def place(self, role: str) -> Path:
+        return self.folder if role == DEFAULT else self.folder / ".roles" / role
+
+    def survey(self, role: Role) -> dict[str, tuple[Path, Skill | Problem]]:
+        """By name. A role's own comes before one that all roles have."""
+        found = {}
+        for place in dict.fromkeys((self.folder, self.place(role.name))):
+            for name in sorted(os.listdir(place) if place.is_dir() else ()):
+                if not name.startswith(".") and (folder := (place / name).resolve()).is_dir():
+                    found[name.lower()] = folder, self._load(folder)
+        return found
+
+    def usable(self, role: Role) -> dict[str, tuple[Path, Skill]]:
+        found = self.survey(role) if role.has(ReadSkill.name) and "memory" in role.scopes else {}
+        return {name: (path, s) for name, (path, s) in found.items() if isinstance(s, Skill)}
+
+    def folders(self, role: Role) -> list[Path]:
+        return [folder for folder, _ in self.usable(role).values()]
+
+    def _load(self, folder: Path) -> Skill | Problem:
+        if (path := (folder / MAIN).resolve()).is_relative_to(self.workspace):
+            return Problem("It leads into the workspace, where the model could change it unasked.")
+        try:
+            facts = path.stat()
+            return _parsed(path, facts.st_mtime_ns, facts.st_size)
+        except OSError as error:
+            return Problem(f"{MAIN} cannot be read: {error.strerror}.")
+
+
+@functools.lru_cache(1000)
+def _parsed(path: Path, *version: int) -> Skill | Problem:
+    try:
+        return Skill.parse(read_text(path))
+    except Problem as problem:
+        return problem
+
+
+def read_text(path: Path) -> str:
+    """A file that a person has saved, in any encoding. Nothing if there is none."""
+    try:
+        return well_formed(text.decode(files.read_if_there(path.resolve()) or b"")[0])
+    except text.NotText as fault:
+        raise Problem(f"{path.name} cannot be read. {fault}.") from None
+
+
+class ReadSkill(Tool, frozen=True):
+    """Read a skill before you use it, or another file in its folder."""
+
+    name: ClassVar = "skill.read"
+    kind: ClassVar = "memory"
+    repeatable: ClassVar = True
+
+    skill: str = Field(max_length=200)
+    file: FilePath = MAIN
+    offset: int = Field(default=0, ge=0)
+
+    @classmethod
+    def describe(cls, bench: Workbench, role: Role) -> str | None:
+        return super().describe(bench, role) if bench.use(Shelf).usable(role) else None
+
+    async def effects(self, job: Job) -> list[Effect]:
+        return [Remember("read", f"the skill {self.skill}")]
+
+    async def run(self, job: Job, effects: Sequence[Remember]) -> str:
+        usable = job.bench.use(Shelf).usable(job.role)
+        if (name := self.skill.lower()) not in usable:
+            raise ToolFailed(f"There is no such skill. These are: {', '.join(usable) or 'none'}.")
+        folder, skill = usable[name]
+        if self.file == MAIN:
+            where = f"\n\n[Its files are in {folder}, which commands can read and run.]"
+            return SKILL.format(name) + page(await job.redact(skill.rules + where), self.offset)
+        if not (path := (folder / self.file).resolve()).is_relative_to(folder):
+            raise ToolFailed("That is outside the skill's folder.")
+        try:
+            words = read_text(path) if path.is_file() else "\n".join(files.listing(path))
+        except Problem as problem:
+            raise ToolFailed(str(problem)) from None
+        return f"{self.file}:\n{page(await job.redact(words), self.offset)}"

@@ -1,6 +1,6 @@
 """Anthropic's Messages API."""
 
-from orchestrator.models.dialect import Dialect, present
+from orchestrator.models.dialect import CACHED, Dialect, present
 from orchestrator.models.messages import (
     Call,
     Completion,
@@ -15,7 +15,7 @@ from orchestrator.models.messages import (
 )
 from orchestrator.models.settings import Endpoint
 
-_INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Anthropic(Dialect):
@@ -38,15 +38,17 @@ class Anthropic(Dialect):
                 messages[-1]["content"] += blocks
             else:
                 messages.append({"role": role, "content": blocks})
+        # One mark ends what every conversation shares, and one the history so far.
+        messages[-1]["content"][-1] = messages[-1]["content"][-1] | CACHED
         return present(
             model=self.endpoint.model,
-            system=prompt.charter,
+            system=[{"type": "text", "text": prompt.charter, **CACHED}],
             messages=messages,
             tools=[
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
                 for tool in prompt.tools
             ],
-            max_tokens=self.endpoint.settings.max_output_tokens or 16_000,
+            max_tokens=self.endpoint.settings.longest_answer,
             stream=True,
         )
 
@@ -85,8 +87,8 @@ class Anthropic(Dialect):
                     call = Call(id=block["id"], name=block["name"], arguments=written)
                     completion.parts.append(call)
         if self._usage:
-            completion.tokens_in = sum(self._usage.get(name) or 0 for name in _INPUT)
-            completion.tokens_out = self._usage.get("output_tokens")
+            read = [self._usage.get(name) or 0 for name in _INPUT]
+            completion.count(sum(read), self._usage.get("output_tokens"), *read[1:])
         return completion
 
 

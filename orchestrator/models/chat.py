@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 
-from orchestrator.models.dialect import Dialect, function, present
+from orchestrator.models.dialect import CACHED, Dialect, function, present
 from orchestrator.models.messages import (
     Call,
     Completion,
@@ -31,15 +32,17 @@ class Chat(Dialect):
     def request(self, prompt: Prompt) -> Json:
         limit = self.endpoint.settings.max_output_tokens
         openai = self.endpoint.url.startswith("https://api.openai.com/")
+        routed = self.endpoint.provider == "openrouter"
         return present(
             model=self.endpoint.model,
             messages=[
                 {"role": "system", "content": prompt.charter},
-                *map(_message, prompt.entries),
+                *map(_message, _alternating(prompt.entries)),
             ],
             tools=[{"type": "function", "function": function(tool)} for tool in prompt.tools],
             stream=True,
             stream_options={"include_usage": True},
+            **(CACHED if self.endpoint.model.startswith("anthropic/") and routed else {}),
             **{"max_completion_tokens" if openai else "max_tokens": limit},
         )
 
@@ -48,8 +51,13 @@ class Chat(Dialect):
         if event is DONE:
             completion.stop = completion.stop or "done"
         if usage := event.get("usage"):
-            completion.tokens_in = usage.get("prompt_tokens")
-            completion.tokens_out = usage.get("completion_tokens")
+            cache = usage.get("prompt_tokens_details") or {}
+            completion.count(
+                *(usage.get("prompt_tokens"), usage.get("completion_tokens")),
+                *(cache.get("cached_tokens"), cache.get("cache_write_tokens")),
+            )
+            if self.endpoint.provider == "openrouter" and isinstance(usage.get("cost"), int | float):
+                completion.dollars = usage["cost"] if 0 <= usage["cost"] < 1e6 else None
         for choice in (event.get("choices") or [])[:1]:
             delta = choice.get("delta") or choice.get("message") or {}
             for name in ("content", "refusal", "reasoning_content"):
@@ -100,6 +108,17 @@ class Chat(Dialect):
         call["name"] = body.get("name") or call["name"]
         call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
         call["native"] |= present(**fragment)
+
+
+def _alternating(entries: Sequence[Entry]) -> list[Entry]:
+    """Some chat templates refuse two messages in a row from the user."""
+    joined: list[Entry] = []
+    for entry in entries:
+        if isinstance(entry, Said) and joined and isinstance(last := joined[-1], Said):
+            joined[-1] = Said(text=f"{last.text}\n{entry.text}", images=last.images + entry.images)
+        else:
+            joined.append(entry)
+    return joined
 
 
 def _message(entry: Entry) -> Json:

@@ -6,6 +6,8 @@ from typing import ClassVar
 from orchestrator.models.messages import Completion, Json, Prompt, ToolSpec
 from orchestrator.models.settings import Endpoint
 
+CACHED = {"cache_control": {"type": "ephemeral"}}
+
 
 class Dialect:
     """One exchange with a server: it writes the request, and reads the stream that answers."""

@@ -46,12 +46,14 @@ class HttpModel:
     async def complete(self, prompt: Prompt) -> Completion:
         dialect = DIALECTS[self._endpoint.api](self._endpoint)
         server = f"The model server at {self._endpoint.url}"
+        address = f"{self._endpoint.table} base_url"
         try:
             prompt.watch(dialect.draft)
             await dialect.enquire(self._ask_once)
             async with self._post(
                 dialect.path, dialect.request(prompt), dialect.headers()
             ) as reply:
+                prompt.taken()
                 async for event in _events(reply):
                     if error := _error_in(event):
                         raise refusal(self._endpoint, 200, error)
@@ -61,14 +63,14 @@ class HttpModel:
             raise ModelError(Fault.DOWN, f"{server} stopped answering.") from None
         except aiohttp.ClientConnectorError as error:
             why = "its certificate is not trusted" if "SSL" in str(error) else "no connection"
-            text = f"{server} cannot be reached ({why}). Check that it runs, and [model] base_url."
+            text = f"{server} cannot be reached ({why}). Check that it runs, and {address}."
             raise ModelError(Fault.DOWN, text) from None
         except aiohttp.ClientError:
             raise ModelError(Fault.DOWN, f"{server} broke off its answer.") from None
         except MALFORMED:
             raise ModelError(Fault.GARBLED, f"{server} sent something malformed.") from None
         if completion.stop is None:
-            text = f"{server} did not finish its answer. If that persists, check [model] base_url."
+            text = f"{server} did not finish its answer. If that persists, check {address}."
             raise ModelError(Fault.GARBLED, text)
         return completion
 

@@ -5,9 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Protocol
 
+import orjson
 from pydantic import BaseModel, Field
 
 Json = dict[str, Any]
+BYTES, _IMAGE_TOKENS = 4, 1500
+"""Bytes in a token, and tokens in an image."""
 
 
 class Text(BaseModel, frozen=True):
@@ -113,6 +116,20 @@ class Result(BaseModel, frozen=True):
 Entry = Annotated[Said | Advice | Result, Field(discriminator="kind")]
 
 
+def words(entry: Entry) -> str:
+    if isinstance(entry, Advice):
+        calls = (f"→ {call.name} {call.arguments}" for call in entry.calls)
+        return "\n".join([entry.text, *calls]).strip()
+    return f"{entry.name}: {entry.text}" if isinstance(entry, Result) else entry.text
+
+
+def tokens(entries: Sequence[Entry]) -> int:
+    """An estimate."""
+    images = sum(len(entry.images) for entry in entries if isinstance(entry, Said))
+    text = sum(len(words(entry).encode(errors="replace")) // BYTES + 5 for entry in entries)
+    return text + images * _IMAGE_TOKENS
+
+
 @dataclass(frozen=True)
 class ToolSpec:
     name: str
@@ -127,6 +144,13 @@ class Prompt:
     entries: Sequence[Entry]
     watch: Callable[[Callable[[], str]], object] = lambda draft: None
     """Is given a way to read the answer's text so far."""
+    taken: Callable[[], object] = lambda: None
+    """Is called when the server has taken the request on, and so may charge for it."""
+
+    @property
+    def tokens(self) -> int:
+        tools = orjson.dumps(self.tools)
+        return (len(self.charter.encode()) + len(tools)) // BYTES + tokens(self.entries)
 
 
 @dataclass
@@ -136,6 +160,21 @@ class Completion:
     """Nothing until the stream has properly ended."""
     tokens_in: int | None = None
     tokens_out: int | None = None
+    from_cache: int = 0
+    to_cache: int = 0
+    """These two are part of `tokens_in`."""
+    dollars: float | None = None
+
+    def count(
+        self, read: object, written: object, from_cache: object = 0, to_cache: object = 0
+    ) -> None:
+        """Take the server's counts, where they are counts at all."""
+        self.tokens_in, self.tokens_out = _count(read), _count(written)
+        self.from_cache, self.to_cache = _count(from_cache) or 0, _count(to_cache) or 0
+
+
+def _count(number: object) -> int | None:
+    return number if isinstance(number, int) and 0 <= number < 2**40 else None
 
 
 class Model(Protocol):

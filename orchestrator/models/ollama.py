@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from orchestrator.models.dialect import Dialect, function, present
 from orchestrator.models.errors import Fault, ModelError
@@ -36,7 +37,10 @@ class Ollama(Dialect):
         if not self._sees and any(isinstance(e, Said) and e.images for e in prompt.entries):
             raise ModelError(Fault.REJECTED, "This model cannot see images.")
         settings, tools = self.endpoint.settings, prompt.tools if self._calls_tools else ()
-        return {"truncate": False} | present(
+        if replace(prompt, tools=tools).tokens > settings.context_tokens:  # Older ones would cut it.
+            fix = "Raise context_tokens for it in the settings, or send less."
+            raise ModelError(Fault.OVERFLOW, f"That is more than the model can read at once. {fix}")
+        return {"truncate": False, "shift": False} | present(
             model=self.endpoint.model,
             messages=[
                 {"role": "system", "content": prompt.charter},
@@ -59,8 +63,7 @@ class Ollama(Dialect):
             completion.parts.append(Call(id=call.get("id") or "", name=name, arguments=written))
         if event.get("done"):
             completion.stop = "length" if event.get("done_reason") == "length" else "done"
-            completion.tokens_in = event.get("prompt_eval_count")
-            completion.tokens_out = event.get("eval_count")
+            completion.count(event.get("prompt_eval_count"), event.get("eval_count"))
 
     def finish(self) -> Completion:
         self.completion.parts.insert(0, Text(text="".join(self.words)))

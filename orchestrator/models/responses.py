@@ -36,8 +36,11 @@ class Responses(Dialect):
             completion.parts += _parts(event["item"])
         elif event.get("type") in ("response.completed", "response.incomplete"):
             usage = event["response"].get("usage") or {}
-            completion.tokens_in = usage.get("input_tokens")
-            completion.tokens_out = usage.get("output_tokens")
+            cache = usage.get("input_tokens_details") or {}
+            completion.count(
+                *(usage.get("input_tokens"), usage.get("output_tokens")),
+                *(cache.get("cached_tokens"), cache.get("cache_write_tokens")),
+            )
             completion.stop = "done"
             if details := event["response"].get("incomplete_details"):
                 filtered = details.get("reason") == "content_filter"

@@ -1,14 +1,19 @@
-"""The `[model]` table, and the endpoint that it comes to."""
+"""The `[model]` and `[models]` tables, and the endpoints that they come to."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
+from yarl import URL
 
+from orchestrator.models.prices import FREE, Price, listed
+from runner.web import looks_private
 from wire.problem import Problem
-from wire.settings import HttpUrl, Section
+from wire.settings import HttpUrl, Name, Section
 
+MAIN = "main"
 Api = Literal["responses", "chat", "messages", "ollama"]
 
 
@@ -40,12 +45,39 @@ class ModelSettings(Section, frozen=True):
     context_tokens: int = Field(default=16_384, gt=0)
     working_tokens: int | None = Field(default=None, ge=500)
     stall_seconds: float = Field(default=180, gt=0)
+    secret: str = Field(default="", pattern=r"^([A-Z_][A-Z0-9_]{0,63})?$")
+    local: bool | None = None
+    price_in: float | None = Field(default=None, ge=0)
+    price_out: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _whole_price(self) -> Self:
+        if (self.price_in is None) != (self.price_out is None):
+            raise ValueError("price_in and price_out go together")
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        if self.local is not None:
+            return self.local
+        if self.provider not in (None, "openai", "ollama") or re.search("[:-]cloud$", self.name):
+            return False
+        return looks_private(URL(self.base_url)) if self.base_url else self.provider == "ollama"
+
+    @property
+    def longest_answer(self) -> int:
+        return self.max_output_tokens or 16_000
 
     @property
     def budget(self) -> int:
         """The tokens of history past which it is compacted."""
         known = self.provider == "ollama" or "context_tokens" in self.model_fields_set
         return self.working_tokens or min(24_000, self.context_tokens // 2 if known else 24_000)
+
+
+class MainModelSettings(ModelSettings, frozen=True):
+    fallback: tuple[Name, ...] = ()
+    cheap: Name | None = None
 
 
 @dataclass(frozen=True)
@@ -57,9 +89,39 @@ class Endpoint:
     key_name: str
     key: str = field(repr=False)
     settings: ModelSettings
+    table: str
+
+    @property
+    def price(self) -> Price | None:
+        """A server nearby may be a proxy to a paid one, so only Ollama is taken to be free."""
+        settings = self.settings
+        if (read := settings.price_in) is not None:
+            return Price(read, settings.price_out or 0, read, read)
+        if settings.local or (settings.is_local and self.provider == "ollama"):
+            return FREE
+        return listed(self.model)
 
 
-def choose(settings: ModelSettings, secrets: Mapping[str, str]) -> Endpoint:
+def endpoints(
+    declared: Mapping[str, ModelSettings], secrets: Mapping[str, str]
+) -> dict[str, Endpoint | Problem]:
+    """A key that is in use at its own provider goes to no other server, unless `secret` says so."""
+    found: dict[str, Endpoint | Problem] = {}
+    for label, settings in declared.items():
+        try:
+            found[label] = choose(settings, secrets, label)
+        except Problem as problem:
+            found[label] = problem
+    usable = {label: each for label, each in found.items() if isinstance(each, Endpoint)}
+    at_home = {each.key_name for each in usable.values() if each.url == PROVIDERS[each.provider].url}
+    for label, each in usable.items():
+        elsewhere = each.url != PROVIDERS[each.provider].url and not each.settings.secret
+        if elsewhere and each.key_name in at_home:
+            found[label] = replace(each, key="", key_name="")
+    return found
+
+
+def choose(settings: ModelSettings, secrets: Mapping[str, str], label: str = MAIN) -> Endpoint:
     """Take the provider that the settings name, or else the first whose key is there."""
     found = next((name for name, known in PROVIDERS.items() if secrets.get(known.key)), None)
     name = settings.provider or found or ("openai" if settings.base_url else None)
@@ -68,20 +130,20 @@ def choose(settings: ModelSettings, secrets: Mapping[str, str]) -> Endpoint:
             "No model is set up. Run `sayso setup`, or set OPENAI_API_KEY, ANTHROPIC_API_KEY or "
             "OPENROUTER_API_KEY and restart Sayso."
         )
-    provider = PROVIDERS[name]
-    key = secrets.get(provider.key, "")
-    if provider.key and not key and not settings.base_url:
+    provider, table = PROVIDERS[name], "[model]" if label == MAIN else f"[models.{label}]"
+    key = secrets.get(key_name := settings.secret or provider.key, "")
+    if key_name and not key and (settings.secret or not settings.base_url):
         raise Problem(
-            f"The {name} model needs a key. Set {provider.key}, or run "
-            f"`sayso secret set {provider.key}`, and restart Sayso."
+            f"The {name} model needs a key. Set {key_name}, or run "
+            f"`sayso secret set {key_name}`, and restart Sayso."
         )
     if not (key.isascii() and key.isprintable()):
-        raise Problem(f"{provider.key} holds a character that no key has. Copy it again.")
+        raise Problem(f"{key_name} holds a character that no key has. Copy it again.")
     if not (model := settings.name or provider.model):
-        raise Problem("Ollama has no default model. Set [model] name to one from `ollama list`.")
+        raise Problem(f"Ollama has no default model. Set {table} name to one from `ollama list`.")
     api, url = provider.api, settings.base_url or provider.url
     if name == "openai":
         api = settings.api or ("responses" if url == provider.url else "chat")
     elif api != "chat":
         url = url.removesuffix("/v1")
-    return Endpoint(name, api, url, model, provider.key, key, settings)
+    return Endpoint(name, api, url, model, key_name, key, settings, table)

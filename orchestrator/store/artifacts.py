@@ -10,6 +10,8 @@ from wire.codec import well_formed
 from wire.inbound import CHUNK
 
 MAX_ARTIFACT = 20 << 20
+EXPORT = "export"
+"""The name of every export. Any erasure drops them all."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Artifacts:
 
     def keep(self, name: str, data: bytes, turn: int | None, call: int, source: str = "") -> int:
         return self.add(name, self._blobs.put(data), len(data), turn or 0, call, source)
+
+    def export(self, text: str, event: int | None = None) -> Artifact:
+        artifact = self.get(self.keep(EXPORT, text.encode(), None, event or 0))
+        assert artifact
+        return artifact
+
+    def drop_exports(self) -> None:
+        self._db.change("DELETE FROM artifacts WHERE name = ?", EXPORT)
 
     def read(self, number: int | None) -> bytes | None:
         artifact = self.get(number or 0)

@@ -49,6 +49,7 @@ class Database:
         self.last_failure = -math.inf, ""
         """When the store last failed, by the monotonic clock, and how. Damage never passes."""
         self.on_failure: Callable[[], None] = lambda: None
+        self._syncs = True
         self._after_commit: list[Callable[[], object]] = []
         with self._explained():
             flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
@@ -106,10 +107,11 @@ class Database:
         return self.sqlite.changes()
 
     @contextlib.contextmanager
-    def transaction(self, name: str = "write") -> Iterator[None]:
+    def transaction(self, name: str = "write", *, sync: bool = True) -> Iterator[None]:
         """All or nothing. One inside another is part of it. Never await in here.
 
-        Its crash points take `name` if it logs no event.
+        Its crash points take `name` if it logs no event. Without `sync` it outlasts a crash, and
+        a power cut only once a later one has been committed.
         """
         if self.sqlite.in_transaction:
             yield
@@ -117,6 +119,9 @@ class Database:
         callbacks: list[Callable[[], object]] = []
         self._after_commit, self.steps = callbacks, []
         try:
+            if sync != self._syncs:
+                self.rows(f"PRAGMA synchronous={'FULL' if sync else 'NORMAL'}")
+                self._syncs = sync
             self.rows("BEGIN IMMEDIATE")
             yield
             with crash.around(*self.steps or [name]):

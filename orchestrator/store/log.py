@@ -4,6 +4,7 @@ import contextlib
 import hmac
 import os
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -78,6 +79,12 @@ class Log(TraceSink):
         self._db.steps.append(kind)
         self._db.after_commit(self.write_head)
         return last + 1
+
+    def erase(self, events: Collection[int], scope: Scope) -> int:
+        """Drop these events' content, and return the tombstone that says so."""
+        for event in events:
+            self._db.change("DELETE FROM contents WHERE event = ?", event)
+        return self.append(ERASED, scope, events=sorted(events))
 
     def record(self, event: int) -> Record:
         return self._records("id = ?", event)[0]

@@ -37,6 +37,6 @@ def _keep_copy(db: Database, folder: Path) -> None:
     folder.mkdir()
     with closing(db.copy(folder / db.path.name, db.key)) as copy, copy.transaction("migration"):
         copy.set_meta(REWOUND, 1)  # By the time that it is opened, its open work may be done.
-    for name in (KEY, HEAD, "sayso.toml", "charter.md"):
+    for name in (KEY, HEAD, "sayso.toml", "charter.md", "profile.md"):
         if (path := db.path.with_name(name)).exists():
             shutil.copy(path, folder)

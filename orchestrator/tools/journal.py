@@ -139,6 +139,7 @@ class Journal:
                 self._db.change("DELETE FROM uploads WHERE at < ?", time.time() - 86_400)
                 oldest = time.time() - self._settings.undo_days * 86_400
                 self._db.change("DELETE FROM changes WHERE at < ?", oldest)
+                self._store.memories.sweep(oldest)
                 kept = self._store.artifacts.trim(int(self._settings.artifacts_mb * 2**20))
                 states = self._db.rows(
                     """SELECT state FROM tree UNION SELECT before FROM changes

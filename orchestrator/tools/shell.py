@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -11,6 +11,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from orchestrator.gate.effects import Effect, Run
+from orchestrator.gate.roles import Role
 from orchestrator.tools.fs import FilePath
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.tool import Job, Tool, ToolFailed
@@ -71,6 +72,8 @@ class Shell:
     homes: Path
     """Holds each role's lasting home."""
     default_workspace: bool
+    shelves: Callable[[Role], Sequence[Path]]
+    """The folders of a role's skills, which its commands can read."""
     _identity: bytes = b""
 
     async def run(
@@ -80,7 +83,7 @@ class Shell:
         bench, journal = job.bench, job.bench.use(Journal)
         job.source = "a command with network" * run.network
         walls = await asyncio.to_thread(self._walls, job, run, journal.survey.guarded, lift)
-        walls = replace(walls, read_only=(*walls.read_only, *guard))
+        walls = replace(walls, read_only=(*walls.read_only, *guard, *self.shelves(job.role)))
         await self._furnish(walls.home)
         variables = {name: job.bench.secret(name) for name in run.secrets}
         variables["GIT_IDENTITY"] = self._identity.decode()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from orchestrator.gate.cards import line
 from orchestrator.store.database import Database
+from orchestrator.store.store import Store
 from orchestrator.tools import copies
 from orchestrator.tools.copies import NOTHING, State
 from orchestrator.tools.journal import Journal
@@ -19,17 +20,19 @@ from runner import files
 _NAMED = 10
 
 
-def has_changes(db: Database, turn: int) -> bool:
+def has_changes(store: Store, turn: int) -> bool:
     """Or may have: a command of it that was stopped has yet to be looked at."""
     query = "SELECT 1 FROM changes WHERE turn = ?1 AND before != after"
-    return bool(db.value(f"{query} UNION SELECT 1 FROM watches WHERE turn = ?1", turn))
+    query += " UNION SELECT 1 FROM watches WHERE turn = ?1"
+    return bool(store.db.value(query, turn)) or store.memories.changed_in(turn)
 
 
 def last_changed(db: Database, conversation: int | None) -> int | None:
     turn: int | None = db.value(
-        """SELECT max(id) FROM turns WHERE conversation = ? AND (
-               id IN (SELECT turn FROM changes WHERE before != after)
-               OR id IN (SELECT turn FROM watches))""",
+        """SELECT max(id) FROM turns WHERE conversation = ? AND id IN (
+               SELECT turn FROM changes WHERE before != after UNION SELECT turn FROM watches
+               UNION SELECT turn FROM memories WHERE ended IS NULL
+               UNION SELECT ended_in FROM memories)""",
         conversation,
     )
     return turn
@@ -53,10 +56,14 @@ class Undo:
             )
             kept |= dict.fromkeys(shared, "another turn's command may have made them")
             with db.transaction("undo"):
+                topics = self.bench.store.memories.undo(turn)
                 for path in changes.keys() - kept.keys():
                     change = "DELETE FROM changes WHERE turn = ? AND path = ?"
                     db.change(change, turn, os.fsencode(path))
-        lines = [f"Turn {turn} has no changes left to undo."] * (not changes)
+        lines = [f"Turn {turn} has no changes left to undo."] * (not (changes or topics))
+        for topic, undone in topics.items():
+            how = "Undone" if undone else "Left, as it has changed since"
+            lines.append(f"{how}: the memory {line(topic)}")
         for why in ("", *dict.fromkeys(kept.values())):
             if paths := [path for path in changes if kept.get(path, "") == why]:
                 lines.append(f"{f'Left, as {why}' if why else 'Undone'}: {self._names(paths)}")

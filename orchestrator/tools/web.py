@@ -76,7 +76,7 @@ class _Web(Tool, frozen=True):
         secrets = sorted({name for value in headers.values() for name in SECRET.findall(value)})
         for name in secrets:
             job.bench.secret(name)
-        private = job.progress.get("private") or urls.looks_private(URL(url))
+        private = job.progress.get("private") or web.looks_private(URL(url))
         return Request(
             method, url, tuple(headers.items()), body, tuple(secrets), private, tuple(before)
         )

@@ -1,39 +1,25 @@
-"""Gets one piece of advice from the model, through the faults that can be got past."""
+"""Gets one piece of advice from a model, with as much of the conversation as it will take."""
 
-import asyncio
 import base64
-import json
-import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from orchestrator.gate.cards import visible
 from orchestrator.gate.roles import Role
 from orchestrator.models.errors import Fault, ModelError
-from orchestrator.models.messages import (
-    Advice,
-    Call,
-    Completion,
-    Entry,
-    Image,
-    Model,
-    Prompt,
-    Said,
-    Text,
-)
-from orchestrator.models.quirks import tidy
+from orchestrator.models.messages import Advice, Completion, Entry, Image, Prompt, Said, tokens
+from orchestrator.models.panel import Seat
 from orchestrator.store.store import Store
 from orchestrator.tools.registry import ToolRegistry
-from orchestrator.turns.compaction import Compactor, tokens
+from orchestrator.turns.attempts import Attempts, cost
+from orchestrator.turns.choosing import Chooser
+from orchestrator.turns.compaction import Compactor
 from orchestrator.turns.history import MemoryStore, Recalled
-from orchestrator.turns.live import Stage
 from orchestrator.turns.table import Turn
-from wire import crash
-from wire.outbound import plain
+from wire.outbound import Block, code, plain
 from wire.problem import Problem
 
-ATTEMPTS = 4
-LONGEST_WAIT = 60
 _BLIND = "The model would not take the pictures, so it has only your words."
 _SUMMARISER = (
     "You keep the running summary of a conversation between an operator and their assistant. "
@@ -49,29 +35,55 @@ class Adviser:
     history: MemoryStore
     tools: ToolRegistry
     charter: str
-    model: Model | Problem
-    """The model, or why there is none."""
-    budget: int
-    stage: Stage
+    persona: Callable[[Role], str]
+    chooser: Chooser
+    attempts: Attempts
 
     async def ask(self, turn: Turn, role: Role) -> tuple[Advice, Completion]:
+        ask, sent = partial(self._ask, turn, role), partial(self._sent, turn)
+        return await self.chooser.first_to_answer(turn, role, ask, sent)
+
+    async def compact(self, turn: Turn, role: Role, budget: int, *, force: bool = False) -> bool:
+        async def summarise(summary: str, part: str) -> str:
+            said = Said(text=f"The summary so far:\n{summary}\n\nThe new part:\n{part}")
+            prompt = Prompt(_SUMMARISER.format(max(budget // 16, 50)), [], [said])
+            for seat in (seats := self.chooser.for_chores(turn, role)):
+                self.attempts.stage.show(turn.id, activity="summarising")
+                try:
+                    advice, completion = await self.attempts.persist(turn, seat, prompt, "summaries")
+                except ModelError as error:
+                    if seat is seats[-1] and error.fault not in (Fault.OVERFLOW, Fault.REJECTED):
+                        raise
+                    continue
+                with self.store.db.transaction():
+                    facts = {"model": seat.name, **cost(completion)}
+                    self.store.log.append("model.summarised", turn.scope, **facts)
+                return advice.text or summary
+            return f"{summary}\nA part here could not be summarised."
+
+        compactor = Compactor(self.store, self.history)
+        return await compactor.compact(turn, budget, summarise, force=force)
+
+    async def _ask(
+        self, turn: Turn, role: Role, seat: Seat, leaves: bool
+    ) -> tuple[Advice, Completion]:
         """History is narrowed for good only once the model has answered to the narrower one."""
-        name = self._model().name
-        whole = self.history.recall(turn.conversation, name)
-        if tokens(whole.entries) > self.budget and await self.compact(turn, self.budget):
-            whole = self.history.recall(turn.conversation, name)
+        recall = partial(self.history.recall, turn.conversation, seat.name, memories=not leaves)
+        charter, whole, budget = self._charter(role, leaves), recall(), seat.settings.budget
+        if tokens(whole.entries) > budget and await self.compact(turn, role, budget):
+            whole = recall()
         recalled = whole
         while True:
-            watch = partial(self.stage.show, turn.id)
+            watch = partial(self.attempts.stage.show, turn.id)
             entries = list(map(self._with_images, recalled.entries))
             try:
-                prompt = Prompt(self._charter(role), self.tools.specs(role), entries, watch)
-                advice, completion = await self._persist(turn, prompt)
+                prompt = Prompt(charter, self.tools.specs(role), entries, watch)
+                advice, completion = await self.attempts.persist(turn, seat, prompt, "chat")
                 break
             except ModelError as error:
                 half = tokens(recalled.entries) // 2
-                if error.fault is Fault.OVERFLOW and await self.compact(turn, half):
-                    whole = recalled = self.history.recall(turn.conversation, name)
+                if error.fault is Fault.OVERFLOW and await self.compact(turn, role, half):
+                    whole = recalled = recall()
                 elif narrower := _narrowed(recalled, error):
                     recalled = narrower
                 else:
@@ -83,50 +95,19 @@ class Adviser:
                     self.store.outbox.post(turn.route, turn.scope, "notice", [plain(_BLIND)])
         return advice, completion
 
-    async def compact(self, turn: Turn, budget: int, *, force: bool = False) -> bool:
-        async def summarise(summary: str, part: str) -> str:
-            self.stage.show(turn.id, activity="summarising")
-            said = Said(text=f"The summary so far:\n{summary}\n\nThe new part:\n{part}")
-            try:
-                prompt = Prompt(_SUMMARISER.format(max(budget // 16, 50)), [], [said])
-                advice, completion = await self._persist(turn, prompt)
-            except ModelError as error:
-                if error.fault not in (Fault.OVERFLOW, Fault.REJECTED):
-                    raise
-                return f"{summary}\nA part here could not be summarised."
-            with self.store.db.transaction():
-                self.store.log.append("model.summarised", turn.scope, **cost(completion))
-            return advice.text or summary
-
-        compactor = Compactor(self.store, self.history)
-        return await compactor.compact(turn, budget, summarise, force=force)
-
-    def _model(self) -> Model:
-        if isinstance(self.model, Problem):
-            raise ModelError(Fault.KEY, str(self.model))
-        return self.model
-
-    async def _persist(self, turn: Turn, prompt: Prompt) -> tuple[Advice, Completion]:
-        model, failures = self._model(), 0
-        while True:
-            completion = Completion()
-            try:
-                with crash.around("model"):
-                    completion = await model.complete(prompt)
-                advice = tidy(completion, prompt, model.name)
-                return _redacted(advice, self.store.secrets.redact), completion
-            except ModelError as error:
-                with self.store.db.transaction():
-                    facts = {"model": model.name, "fault": error.fault, **cost(completion)}
-                    self.store.log.append("model.failed", turn.scope, str(error), **facts)
-                failures += 1
-                hopeless = failures >= ATTEMPTS or error.retry_after > LONGEST_WAIT
-                if hopeless or not error.fault.passes:
-                    raise
-                pause = 0.25 * 2**failures * random.uniform(0.8, 1.2)
-                await asyncio.sleep(max(pause, error.retry_after))
-            finally:
-                self.stage.show(turn.id)
+    def _sent(self, turn: Turn) -> list[Block]:
+        entries = self.history.recall(turn.conversation, "", memories=False).entries
+        images = sum(len(entry.images) for entry in entries if isinstance(entry, Said))
+        last = " ".join(self.store.log.content(turn.cause).split())
+        return [
+            plain(
+                f"For this turn only, it is sent the system prompt, the list of tools and this "
+                f"conversation (messages: {len(entries)}, pictures: {images}, about "
+                f"{tokens(entries):,} tokens), with the answers so far. Your Profile, memories "
+                "and files are left out. The message to answer:"
+            ),
+            code(visible(last[:500]) + "…" * (len(last) > 500) or " "),
+        ]
 
     def _with_images(self, entry: Entry) -> Entry:
         if not (isinstance(entry, Said) and entry.images):
@@ -135,29 +116,14 @@ class Adviser:
         images = [Image(artifact=0, data=base64.b64encode(data).decode()) for data in found]
         return entry.model_copy(update={"images": images}) if all(found) else entry.without_images()
 
-    def _charter(self, role: Role) -> str:
+    def _charter(self, role: Role, leaves: bool) -> str:
+        """It holds nothing that changes from turn to turn, so that providers can cache it."""
         confined = f"You work as the role {role.name}. Your files are in {role.roots[-1]}."
-        return "\n\n".join([self.charter, *[confined] * (len(role.lineage) > 1), *role.prompts])
-
-
-def _redacted(advice: Advice, redact: Callable[[str], str]) -> Advice:
-    def within(value: object) -> object:
-        if isinstance(value, dict):
-            return {redact(key): within(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return list(map(within, value))
-        return redact(value) if isinstance(value, str) else value
-
-    parts = []
-    for part in advice.parts:
-        if isinstance(part, Text):
-            part = part.model_copy(update={"text": redact(part.text)})
-        elif isinstance(part, Call) and (clean := within(part.parsed())) != part.parsed():
-            part = part.model_copy(update={"arguments": json.dumps(clean, ensure_ascii=False)})
-        elif isinstance(part, Call) and part.parsed() is None:
-            part = part.model_copy(update={"arguments": redact(part.arguments)})
-        parts.append(part)
-    return Advice(parts=parts, author=advice.author)
+        parts = [self.charter, confined * (len(role.lineage) > 1), *role.prompts]
+        try:
+            return "\n\n".join(filter(None, [*parts, "" if leaves else self.persona(role)]))
+        except Problem as problem:
+            raise ModelError(Fault.KEY, str(problem)) from None
 
 
 def _narrowed(recalled: Recalled, error: ModelError) -> Recalled | None:
@@ -166,9 +132,3 @@ def _narrowed(recalled: Recalled, error: ModelError) -> Recalled | None:
         return recalled.without_reasoning() or recalled.without_images()
     blames_images = error.fault is Fault.OVERFLOW or "image" in str(error).lower()
     return recalled.without_images() if blames_images else None
-
-
-def cost(completion: Completion) -> dict[str, int | None]:
-    """The token counts that the server gave, where they are counts at all."""
-    counts = {"tokens_in": completion.tokens_in, "tokens_out": completion.tokens_out}
-    return {k: n if isinstance(n, int) and 0 <= n < 2**40 else None for k, n in counts.items()}

@@ -7,7 +7,7 @@ from functools import partial
 
 from orchestrator.gate.approvals import Approvals
 from orchestrator.gate.cards import MAX_CARD, write_card, write_offer
-from orchestrator.gate.effects import Delete, Proposal, Read, Run, Write
+from orchestrator.gate.effects import Amend, Delete, Proposal, Read, Run, Write
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
 from orchestrator.tools.registry import ToolRegistry
@@ -109,5 +109,7 @@ def _independent(item: _Item, earlier: Sequence[_Item]) -> bool:
         if isinstance(effect, Read | Write | Delete) and (ran or effect.path in touched):
             return False
         if isinstance(effect, Run) and not effect.plain and (ran or touched):
+            return False
+        if isinstance(effect, Amend):  # Each is to be weighed by itself.
             return False
     return True

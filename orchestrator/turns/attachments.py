@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Heard:
     """How many of the first pieces are the operator's own words."""
     images: list[Image] = field(default_factory=list)
     source: str = ""
+    memories: Mapping[int, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     def own(self, words: str) -> None:

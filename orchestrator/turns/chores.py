@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from orchestrator.gate.roles import DEFAULT, Roles
 from orchestrator.models.errors import ModelError
 from orchestrator.models.messages import Said
 from orchestrator.store.log import Record
@@ -16,7 +17,8 @@ from wire.outbound import plain
 
 UNDOING, COMPACTING, SCRUBBING = "undo.requested", "compaction.requested", "scrub.requested"
 _ERASED = (
-    "Erased turns: {}. The log keeps only that they were there. Out of my reach are older backups, "
+    "Erased turns: {}, with any memories that they made. The log keeps only that they were there. "
+    "Out of my reach are older backups, "
     "files in the workspace, and the copies that your chat app and the model's provider hold."
 )
 
@@ -44,7 +46,10 @@ class Chores:
         with self.bench.store.db.transaction():
             self.ending.calls.move_on(turn.conversation, turn.id)
         try:
-            changed = await self.adviser.compact(turn, self.adviser.budget, force=True)
+            roles = self.bench.use(Roles).all
+            role = roles.get(turn.role, roles[DEFAULT])
+            budget = self.adviser.chooser.home(turn, role).settings.budget
+            changed = await self.adviser.compact(turn, role, budget, force=True)
         except ModelError as error:
             return self.ending.fail(turn, str(error))
         done = "The older part is a summary now. /export still has all of it."

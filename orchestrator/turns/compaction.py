@@ -4,16 +4,17 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from orchestrator.models.messages import Entry, Result, Said
+from orchestrator.models.messages import BYTES, Entry, Result, Said, tokens, words
 from orchestrator.store.store import Store
 from orchestrator.tools.artifacts import keep_output
 from orchestrator.turns.history import MemoryStore, Recalled, Summary
 from orchestrator.turns.table import Turn
-from orchestrator.turns.transcript import words
 
-_TAIL, _SETTLED, _KEPT, _SUMMARY = 0.3, 0.6, 0.12, 0.15
+_TAIL, _SETTLED, _KEPT, _SUMMARY, _SKILLS = 0.3, 0.6, 0.12, 0.15, 0.2
 """Shares of the budget."""
-_BYTES, _IMAGE_TOKENS, _SMALL, _ROUNDS = 4, 1500, 400, 3
+SKILL = "The skill {} says:\n"
+"""Begins a result that holds a skill's rules, which are kept word for word."""
+_SMALL, _ROUNDS = 400, 3
 _RULE = re.compile(
     r"\b(no|not|nothing|never|always|only|until|unless|without|must|avoid|before|nunca|nada|hasta"
     r"|nicht|nichts|nie|kein\w*|nur|pas|jamais|rien|não|non|mai|не|никогда|ничего)\b|n['’]t\b|不|ない",
@@ -24,13 +25,6 @@ Summarise = Callable[[str, str], Awaitable[str]]
 """From the summary so far, and what followed it, to a new summary."""
 
 
-def tokens(entries: Sequence[Entry]) -> int:
-    images = sum(len(entry.images) for entry in entries if isinstance(entry, Said))
-    return (
-        sum(len(words(entry).encode()) // _BYTES + 5 for entry in entries) + images * _IMAGE_TOKENS
-    )
-
-
 @dataclass(frozen=True)
 class Compactor:
     store: Store
@@ -38,7 +32,7 @@ class Compactor:
 
     async def compact(self, turn: Turn, budget: int, summarise: Summarise, *, force: bool) -> bool:
         """Shrink old results, and if that is not enough, summarise. Say if anything changed."""
-        recalled = self.history.recall(turn.conversation, "")
+        recalled = self.history.recall(turn.conversation, "", memories=False)
         whole, cut = tokens(recalled.entries), _tail(recalled, budget)
         if force:
             cut = max(cut, _tail(recalled, whole // 2))
@@ -47,7 +41,7 @@ class Compactor:
         if tokens(fresh) <= whole // 10 * (not force):  # The tail is what is large.
             return False
         self._shrink(turn, old)
-        shrunk = self.history.recall(turn.conversation, "")
+        shrunk = self.history.recall(turn.conversation, "", memories=False)
         if force or tokens(shrunk.entries) > budget * _SETTLED:
             await self._summarise(turn, fresh, recalled.events[cut], budget, summarise)
         return True
@@ -56,7 +50,7 @@ class Compactor:
         store = self.store
         with store.db.transaction():
             for entry, event in zip(old.entries, old.events, strict=True):
-                if isinstance(entry, Result) and len(entry.text) > _SMALL:
+                if isinstance(entry, Result) and len(entry.text) > _SMALL and not _is_skill(entry):
                     made = store.log.record(event).scope.turn
                     number = keep_output(store, entry.name, entry.text, made, event, "")
                     change = "UPDATE entries SET artifact = ? WHERE conversation = ? AND event = ?"
@@ -83,13 +77,14 @@ class Compactor:
         story = "\n".join(lines).encode()[-size * _ROUNDS :]
         for offset in range(0, len(story), size):
             text = await summarise(text, story[offset : offset + size].decode(errors="ignore"))
-            text = text.encode()[: int(budget * _SUMMARY * _BYTES)].decode(errors="ignore")
+            text = text.encode()[: int(budget * _SUMMARY * BYTES)].decode(errors="ignore")
         typed = [entry.text[: entry.typed] for entry in old if isinstance(entry, Said)]
-        kept = _keep([*summary.kept, *filter(None, typed)], int(budget * _KEPT * _BYTES))
+        kept = _keep([*summary.kept, *filter(None, typed)], int(budget * _KEPT * BYTES))
+        skills = _latest([*summary.skills, *(words(e) for e in old if _is_skill(e))], budget)
         if self._held(turn.conversation) != held:  # Some of what it tells has been erased since.
             return
         with db.transaction():
-            content = Summary(text=text, kept=kept).model_dump_json()
+            content = Summary(text=text, kept=kept, skills=skills).model_dump_json()
             event = log.append("history.compacted", turn.scope, content, window_from=start)
             change = "UPDATE conversations SET summary = ?, window_from = ? WHERE id = ?"
             db.change(change, event, start, turn.conversation)
@@ -97,6 +92,19 @@ class Compactor:
     def _held(self, conversation: int) -> object:
         query = "SELECT count(*) FROM entries WHERE conversation = ?"
         return self.store.db.value(query, conversation)
+
+
+def _is_skill(entry: Entry) -> bool:
+    read = isinstance(entry, Result) and entry.name == "skill_read"
+    return read and entry.text.startswith(SKILL.partition("{")[0])
+
+
+def _latest(skills: Sequence[str], budget: int) -> list[str]:
+    """The last one, and as many before it as there is room for."""
+    kept = list(dict.fromkeys(reversed(skills)))
+    while kept[1:] and len("".join(kept).encode()) > budget * _SKILLS * BYTES:
+        kept.pop()
+    return kept[::-1]
 
 
 def _tail(recalled: Recalled, budget: int) -> int:

@@ -72,3 +72,5 @@ class Delegation:
             "task.delegated", replace(scope, cause=job.call), task.task
         )
         self.scheduler.enqueue(scope, cause, parent.route, job.root, job.call)
+        if self.turns.holds_private(parent):
+            self.turns.mark_private(job.root)

@@ -29,27 +29,28 @@ class Ending:
     resume: Callable[[Scope], None] = lambda scope: None
     """Wakes the turn that waits for a sub-agent."""
 
-    def answer(self, turn: Turn, blocks: Sequence[Block], purpose: Purpose = "answer") -> None:
+    def answer(self, turn: Turn, blocks: Sequence[Block], purpose: Purpose = "answer", actions: Sequence[Action] = ()) -> None:
         log, text = self.store.log, "\n".join(block.text for block in blocks)
         with self.store.db.transaction():
             self.turns.set_state(turn.id, "ended")
             log.append("turn.ended", turn.scope, text if turn.parent else None, outcome=purpose)
             if turn.parent:
                 return self.resume(log.record(turn.parent).scope)
-            records, actions = log.of_family(turn.id), []
+            records = log.of_family(turn.id)
             said = "\n".join(block.text for block in blocks if block.style == "markdown")
             if line := receipt(records, said):
                 blocks = [*blocks, Block(style="aside", text=line)]
             if any(record.kind == "call.finished" for record in records):
-                actions = [Action("Details", DETAILS, turn.id)]
-                actions += [Action("Undo", UNDO, turn.id)] * has_changes(self.store.db, turn.id)
+                undo = [Action("Undo", UNDO, turn.id)] * has_changes(self.store, turn.id)
+                actions = [*actions, Action("Details", DETAILS, turn.id), *undo]
             return self.store.outbox.post(turn.route, turn.scope, purpose, blocks, actions)
 
     def fail(self, turn: Turn, reason: str) -> None:
         """End a turn wherever it is, leaving no card open and no call without a result."""
         with self.store.db.transaction():
-            if turn.state != "queued":
-                self._close(turn, reason)
+            if approval := self.approvals.latest(turn.cause):
+                self.approvals.decide(approval.id, "cancelled")
+            self._close(turn, reason)
             self.answer(turn, [plain(reason)], "failure")
 
     def sign_off(self, turn: Turn, words: str) -> None:
@@ -58,8 +59,8 @@ class Ending:
         self.history.remember("turn.noted", turn.scope, advice, "sayso")
 
     def _close(self, turn: Turn, reason: str) -> None:
-        self.calls.move_on(turn.conversation, turn.id)
         for stored in self.calls.open_of(turn.id):
+            self.calls.move_on(turn.conversation, turn.id)
             if approval := self.approvals.latest(stored.id):
                 self.approvals.decide(approval.id, "cancelled")
             tool = self.calls.tool_of(stored)
@@ -70,4 +71,5 @@ class Ending:
                 self.calls.finish(
                     stored, "cancelled", "It was cancelled, and did not run.", tool=tool
                 )
-        self.sign_off(turn, f"The turn ended here. The operator was told: {reason}")
+        if self.history.last_turn(turn.conversation) == turn.id:
+            self.sign_off(turn, f"The turn ended here. The operator was told: {reason}")

@@ -7,17 +7,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from orchestrator.models.messages import Advice
-from orchestrator.store.log import ERASED, Scope
+from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 from orchestrator.turns.attachments import QUOTED, RECEIVED
 from orchestrator.turns.history import ENTRY
 from orchestrator.turns.typed import USING
 
-EXPORT = "export"
-"""The name of an exported conversation's artifact."""
 _GIVEN = "(SELECT value FROM json_each(?1))"
 _CONTENTS = "turns JOIN events ON turn = turns.id JOIN contents ON event = events.id"
-_COMMANDS = "events JOIN contents ON event = id WHERE turn IS NULL"
+_COMMANDS = "events JOIN contents ON event = id WHERE turn IS NULL AND conversation NOTNULL"
 _IN_HISTORY = "SELECT turn FROM entries JOIN events ON id = event WHERE entries.conversation = ?1"
 
 
@@ -59,7 +57,7 @@ class Eraser:
         roots -= self.tries(self._ids("SELECT root FROM turns WHERE state != 'ended'"))
         commands = self._ids(f"SELECT id FROM {_COMMANDS} AND at < ?", moment)
         if roots or commands:
-            self.turns(self.tries(roots), scope, commands)
+            self._erase(self.tries(roots), scope, commands)
         return bool(roots or commands)
 
     def conversation(self, number: int, scope: Scope) -> int:
@@ -79,6 +77,11 @@ class Eraser:
         return self.turns(roots, scope, self._ids(commands, number))
 
     def turns(self, roots: Collection[int], scope: Scope, also: Collection[int] = ()) -> int:
+        """The memories that they made go too, which is not so when they only grow old."""
+        self.store.memories.erase(self.store.memories.made_in(roots), scope)
+        return self._erase(roots, scope, also)
+
+    def _erase(self, roots: Collection[int], scope: Scope, also: Collection[int]) -> int:
         """With each turn go its sub-agents, and every summary that may tell of it."""
         db = self.store.db
         turns = _list(self._ids(f"SELECT id FROM turns WHERE root IN {_GIVEN}", _list(roots)))
@@ -101,18 +104,19 @@ class Eraser:
                 WHERE id IN {theirs} AND body NOTNULL AND edits IS NULL""",
             f"""UPDATE outbox SET body = json_set(body, '$.blocks', json('[{{"text": "Erased."}}]'))
                 WHERE id IN {theirs} AND body NOTNULL""",
-            f"DELETE FROM artifacts WHERE turn IN {_GIVEN} OR name = '{EXPORT}'",
+            f"DELETE FROM artifacts WHERE turn IN {_GIVEN}",
             f"DELETE FROM changes WHERE turn IN {_GIVEN}",
             f"DELETE FROM watches WHERE turn IN {_GIVEN}",
+            f"DELETE FROM reviews WHERE turn IN {_GIVEN}",
             f"DELETE FROM calls WHERE turn IN {_GIVEN}",
             f"UPDATE turns SET erased = 1 WHERE id IN {_GIVEN}",
         ):
             db.change(change, turns)
-        db.change(f"DELETE FROM contents WHERE event IN {_GIVEN}", _list(events))
+        self.store.artifacts.drop_exports()
         db.change(f"DELETE FROM links WHERE conversation IN {_GIVEN}", touched)
         change = "UPDATE conversations SET summary = NULL, window_from = 0"
         db.change(f"{change} WHERE summary IN {_GIVEN}", _list(events))
-        tombstone = self.store.log.append(ERASED, scope, events=sorted(events))
+        tombstone = self.store.log.erase(events, scope)
         db.change(
             f"UPDATE conversations SET reasoning_from = ?2 WHERE id IN {_GIVEN}", touched, tombstone
         )
@@ -131,6 +135,8 @@ def _list(numbers: Collection[int]) -> str:
 def _written(kind: str, body: str) -> str:
     """What people, models and tools wrote in an event, without the form that it is stored in."""
     if kind in ("message.received", USING, QUOTED, "approval.decided", "task.delegated"):
+        return body
+    if kind in ("comparison.requested", "model.compared", "review.corrected"):
         return body
     if kind == RECEIVED:
         return str(json.loads(body)["name"])

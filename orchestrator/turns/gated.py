@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from orchestrator.gate.approvals import Approval, Approvals
-from orchestrator.gate.effects import lasts, only_reads
+from orchestrator.gate.effects import Amend, is_private, lasts, only_reads
 from orchestrator.gate.policy import Verdict
 from orchestrator.store.store import Store
 from orchestrator.tools.artifacts import excerpt
@@ -25,6 +25,7 @@ _NOT_APPROVED: dict[str, tuple[Outcome, str]] = {
     "expired": ("expired", "The request for approval went unanswered and expired. It did not run."),
     "cancelled": ("cancelled", "The request for approval was cancelled. It did not run."),
 }
+_STALE = "What it was written against has changed since, so nothing was changed. Propose it anew."
 _TOO_LONG = Verdict("refuse", "It is too long to show for approval. Do it in parts.")
 
 
@@ -76,6 +77,8 @@ class GatedRunner(ToolRunner):
         if judged.verdict.ruling == "ask":
             proposal = await self.judge.proposal(judged)
             if not (approval and self.approvals.allows(approval, stored.id, proposal.binding)):
+                if approval and any(isinstance(effect, Amend) for effect in judged.effects):
+                    return await self._finish(stored, job, title, "failed", _STALE)
                 changed = " It has changed since you approved it." * bool(
                     approval and not stored.progress
                 )
@@ -96,6 +99,8 @@ class GatedRunner(ToolRunner):
             changes = not all(map(only_reads, judged.effects)) or None
             lasting = any(map(lasts, judged.effects)) or None
             self.calls.start(stored, tool=tool.title, changes=changes, lasting=lasting)
+            if any(map(is_private, judged.effects)):
+                self.judge.turns.mark_private(job.root)
         self.stage.show(job.scope.turn, activity=tool.title)
         outcome: Outcome = "failed"
         try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
@@ -36,13 +36,15 @@ class Hearing:
     ending: Ending
     attachments: Attachments
     timezone: tzinfo | None
+    recall: Callable[[Turn, Role, str], Awaitable[Mapping[int, str]]]
+    """The memories that bear on a message, as the model is told them."""
 
     async def take_up(self, turn: Turn, role: Role) -> bool:
         """False if there was nothing in the message to answer, and the turn has said so."""
         cause = self.store.log.record(turn.cause)
         call = typed_call(cause, self.store.log.content(turn.cause), role.workspace)
         batch = await self._batch(turn) if turn.state == "queued" else []
-        heard = await self._gather(batch, role)
+        heard = await self._gather(batch, role, recalling=not call)
         if batch[1:] and batch[1:] != self._followers(turn)[: len(batch) - 1]:
             return await self.take_up(turn, role)  # One has been erased meanwhile.
         problem = "\n".join(heard.problems) * (not heard.pieces)
@@ -58,6 +60,10 @@ class Hearing:
             self.calls.move_on(turn.conversation, turn.id)
             if batch:
                 self._enter("turn.started", turn, batch, heard)
+            elif self._overtaken(turn):
+                start = " ".join(self.store.log.content(turn.cause).split())[:80]
+                late = note(f"The message “{start}” had to wait. Answer it now, unless you have.")
+                self.history.remember("turn.noted", turn.scope, Said(text=late), "sayso")
             if batch and call:
                 self.history.remember("command.typed", turn.scope, Advice(parts=[call]), "operator")
                 self.calls.add(turn.scope, call)
@@ -77,6 +83,11 @@ class Hearing:
                 for other in waiting:
                     self._absorb(other, turn)
                 self._enter("turn.steered", turn, waiting, heard)
+
+    def _overtaken(self, turn: Turn) -> bool:
+        """Whether it waited with no call open, while the conversation went on."""
+        moved = self.history.last_turn(turn.conversation) != turn.id
+        return moved and not self.calls.open_of(turn.id)
 
     def _followers(self, turn: Turn) -> list[Turn]:
         """The plain messages that wait next in the same chat."""
@@ -117,7 +128,7 @@ class Hearing:
             return [record for record in family if record.kind == "message.received"]
         return [self.store.log.record(turn.cause) for turn in batch]
 
-    async def _gather(self, batch: Sequence[Turn], role: Role) -> Heard:
+    async def _gather(self, batch: Sequence[Turn], role: Role, *, recalling: bool = True) -> Heard:
         heard, log = Heard(), self.store.log
         for message in self._messages(batch):
             text, forwarded = log.content(message.id), message.facts.get("typed") is False
@@ -132,6 +143,9 @@ class Hearing:
                 elif record.kind == RECEIVED:
                     await self.attachments.add(heard, record, role, forwarded=forwarded)
             heard.source = "a forwarded message" if forwarded else heard.source
+        if batch and recalling:
+            own = heard.pieces if batch[0].parent else heard.pieces[: heard.typed]
+            heard.memories = await self.recall(batch[0], role, "\n".join(own))
         return heard
 
     def _absorb(self, other: Turn, turn: Turn) -> None:
@@ -157,7 +171,7 @@ class Hearing:
         about += "; it came while you were at work, so take it into account" * (
             kind != "turn.started"
         )
-        about += "; others can read this chat" * (self.turns.private(turn.route) != turn.route)
+        about += "; others can read this chat" * self.turns.is_shared(turn.route)
         about += _MODES.get(self.turns.manner(turn.conversation)[1], "")
         if heard.problems:
             about += "; an attachment could not be used"
@@ -165,4 +179,10 @@ class Hearing:
             self.store.outbox.post(turn.route, turn.scope, "notice", problems)
         text, typed = "\n".join(heard.pieces), len("\n".join(heard.pieces[: heard.typed]))
         said = Said(text=f"{text}\n\n{note(about)}", typed=typed, images=heard.images)
+        for number, told in heard.memories.items():
+            if self.store.memories.get(number):  # It has not been forgotten meanwhile.
+                event = self.history.remember(
+                    "memory.recalled", turn.scope, Said(text=told), "memory", memory=number
+                )
+                self.store.memories.note_recall(number, event)
         self.history.remember(kind, turn.scope, said, origin, heard.source)

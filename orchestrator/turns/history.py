@@ -9,7 +9,7 @@ from orchestrator.models.messages import Advice, Entry, Said
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 
-Origin = Literal["operator", "passed on", "model", "tool", "sayso"]
+Origin = Literal["operator", "passed on", "model", "tool", "memory", "sayso"]
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 
@@ -39,13 +39,16 @@ class Summary(BaseModel, frozen=True):
     text: str = ""
     kept: list[str] = []
     """What the operator wrote there, word for word, as far as there is room."""
+    skills: list[str] = []
+    """The rules of the skills that were read there."""
 
     @property
     def said(self) -> Said:
         parts = [note("This is a summary of the conversation before this point."), self.text]
-        parts += [note("The operator wrote these there, and they still hold."), *self.kept] * bool(
-            self.kept
-        )
+        if self.skills:
+            parts += [note("You read these skills there."), *self.skills]
+        if self.kept:
+            parts += [note("The operator wrote these there, and they still hold."), *self.kept]
         return Said(text="\n\n".join(parts))
 
 
@@ -67,11 +70,14 @@ class MemoryStore(Protocol):
         `source` says where any outside text in it came from.
         """
 
+    def last_turn(self, conversation: int) -> int | None:
+        """The turn of its latest entry."""
+
     def untrusted(self, conversation: int) -> str:
         """The source of the latest outside text that the model has been given, if there is any."""
 
-    def recall(self, conversation: int, reader: str) -> Recalled:
-        """What the model called `reader` is given."""
+    def recall(self, conversation: int, reader: str, *, memories: bool = True) -> Recalled:
+        """What the model called `reader` is given, with or without what was recalled for it."""
 
     def narrow(self, scope: Scope, kept: Recalled) -> None:
         """From now on, recall none of the reasoning so far, and no images if `kept` has none."""
@@ -105,19 +111,27 @@ class History(MemoryStore):
         )
         return event
 
+    def last_turn(self, conversation: int) -> int | None:
+        latest = "SELECT max(event) FROM entries WHERE conversation = ?"
+        turn: int | None = self._db.value(
+            f"SELECT turn FROM events WHERE id = ({latest})", conversation
+        )
+        return turn
+
     def untrusted(self, conversation: int) -> str:
         # What has left the window still counts: the model's later words may carry it.
         query = """SELECT source FROM entries INDEXED BY untrusted_entries
                    WHERE conversation = ? AND source != '' ORDER BY event DESC LIMIT 1"""
         return self._db.value(query, conversation) or ""
 
-    def recall(self, conversation: int, reader: str) -> Recalled:
+    def recall(self, conversation: int, reader: str, *, memories: bool = True) -> Recalled:
         query = "SELECT window_from, reasoning_from, images_from, summary FROM conversations"
         start, reasoning, images, summary = self._db.rows(f"{query} WHERE id = ?", conversation)[0]
         rows = self._db.rows(
             """SELECT event, body, artifact FROM entries JOIN contents USING (event)
-               WHERE conversation = ? AND event >= ? AND NOT left_out ORDER BY event""",
-            *(conversation, start),
+               WHERE conversation = ? AND event >= ? AND NOT left_out AND origin != ?
+               ORDER BY event""",
+            *(conversation, start, "" if memories else "memory"),
         )
         recalled = Recalled([], [])
         if summary:

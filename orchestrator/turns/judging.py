@@ -18,6 +18,8 @@ from orchestrator.turns.calls import CallTable, StoredCall
 from orchestrator.turns.history import MemoryStore
 from orchestrator.turns.table import Turn, TurnTable
 from runner import files
+from wire.problem import Problem
+from orchestrator.store.database import StoreFailed
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Judge:
         if not (verdict := self._bar(tool, job)):
             try:
                 effects = await tool.effects(job)
+            except StoreFailed:
+                raise
+            except Problem as problem:
+                raise ToolFailed(str(problem)) from None
             except OSError as error:
                 raise ToolFailed(f"It cannot be done: {error.strerror}.") from None
             now = await self._circumstances(job, effects, stored)
@@ -68,11 +74,10 @@ class Judge:
 
     def _redoes(self, turn: Turn) -> bool:
         """Whether an earlier try at this turn changed something."""
-        store = self.bench.store
-        tries = store.db.rows(
-            "SELECT id FROM turns WHERE repeats = ? AND id < ?", turn.repeats, turn.id
-        )
-        tries += [(turn.repeats,)] * bool(turn.repeats)
+        store, query = self.bench.store, "SELECT id FROM turns WHERE repeats = ? AND id < ?"
+        if not turn.repeats:
+            return False
+        tries = [(turn.repeats,), *store.db.rows(query, turn.repeats, turn.id)]
         return any(r.facts.get("changes") for (root,) in tries for r in store.log.of_family(root))
 
     async def _circumstances(
@@ -81,7 +86,7 @@ class Judge:
         bench = self.bench
         root = self.turns.get(job.root)
         assert root
-        shared, retrying = self.turns.private(root.route) != root.route, self._redoes(root)
+        shared, retrying = self.turns.is_shared(root.route), self._redoes(root)
         now = Circumstances(
             bench.own(), bench.protection, untrusted=job.untrusted, shared=shared, retrying=retrying
         )

@@ -1,5 +1,6 @@
 """The loop: settle the calls, ask the model, repeat. Each step starts from what is stored."""
 
+import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,9 @@ from orchestrator.models.messages import Advice, Completion, Said
 from orchestrator.store.log import Record
 from orchestrator.store.store import Store
 from orchestrator.tools.journal import Journal
-from orchestrator.turns.adviser import Adviser, cost
+from orchestrator.tools.tool import Suspended
+from orchestrator.turns.adviser import Adviser
+from orchestrator.turns.attempts import cost
 from orchestrator.turns.bounds import TurnLimits, exhausted
 from orchestrator.turns.calls import CallTable
 from orchestrator.turns.ending import Ending
@@ -51,14 +54,15 @@ class Loop(AgentLoop):
 
     async def advance(self, turn: Turn) -> None:
         cause = self.store.log.record(turn.cause)
-        if chore := self.chores.get(cause.kind):
-            await chore(turn, cause)
-        elif (role := self.roles.all.get(turn.role)) is None:
-            self.ending.fail(turn, f"The role {turn.role} has left the settings. See /role.")
-        elif await self.hearing.take_up(turn, role):
-            turn = replace(turn, state="running")
-            while await self.runner.settle(turn) and await self._step(turn, role, cause):
-                pass
+        with contextlib.suppress(Suspended):
+            if chore := self.chores.get(cause.kind):
+                await chore(turn, cause)
+            elif (role := self.roles.all.get(turn.role)) is None:
+                self.ending.fail(turn, f"The role {turn.role} has left the settings. See /role.")
+            elif await self.hearing.take_up(turn, role):
+                turn = replace(turn, state="running")
+                while await self.runner.settle(turn) and await self._step(turn, role, cause):
+                    pass
 
     async def _step(self, turn: Turn, role: Role, cause: Record) -> bool:
         """Decide what follows the calls so far, and say whether the turn goes on."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from orchestrator.gate.cards import MARK
+from orchestrator.models.prices import money
 from orchestrator.store.log import Record
 
 _WORDS = {
@@ -53,10 +54,11 @@ def _step(record: Record) -> str:
 
 
 def _cost(records: Sequence[Record]) -> list[str]:
-    calls = [record for record in records if record.kind.startswith("model.")]
-    total = sum(r.facts[name] or 0 for r in calls for name in ("tokens_in", "tokens_out"))
+    calls = [record.facts for record in records if "tokens_in" in record.facts]
+    total = sum(facts[name] or 0 for facts in calls for name in ("tokens_in", "tokens_out"))
+    dollars = sum(facts["dollars"] or 0 for facts in calls)
     if not calls:
         return []
-    if all(r.facts["tokens_in"] is not None for r in calls if r.kind == "model.answered"):
-        return [f"{total:,} tokens"]
+    if all(facts["tokens_in"] is not None or "fault" in facts for facts in calls):
+        return [f"{total:,} tokens", *[money(dollars)] * bool(dollars)]
     return [f"over {total:,} tokens" if total else "tokens not reported"]

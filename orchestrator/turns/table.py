@@ -12,6 +12,7 @@ from orchestrator.store.outbox import Route
 State = Literal["queued", "running", "interrupted", "waiting", "ready", "ended"]
 """A turn is `waiting` for a card or a sub-agent, and `ready` once that is settled.
 One that was running when the daemon ended is `interrupted` until it is taken up again."""
+_FAMILY = "SELECT conversation FROM turns WHERE root = ?"
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,12 @@ class TurnTable:
         return self._db.value(query, route.channel, route.chat) or self.new_conversation(route)
 
     def new_conversation(self, route: Route) -> int:
-        """The chat keeps its role and mode, so that starting afresh never widens it."""
+        """The chat keeps its role, mode and model, so that starting afresh never widens it."""
         query = "SELECT conversation FROM chats WHERE channel = ? AND chat = ?"
         number, old = self.bare_conversation(), self._db.value(query, route.channel, route.chat)
         if old:
             self.set_manner(number, *self.manner(old))
+            self.set_model(number, self.model_of(old))
         self.point(route, number)
         return number
 
@@ -78,6 +80,9 @@ class TurnTable:
         query = "SELECT direct FROM chats WHERE channel = ? AND chat = ?"
         return replace(route, chat=self._db.value(query, route.channel, route.chat) or route.chat)
 
+    def is_shared(self, route: Route) -> bool:
+        return self.private(route) != route
+
     def bare_conversation(self) -> int:
         """One that no chat points at."""
         number: int = self._db.value("INSERT INTO conversations DEFAULT VALUES RETURNING id")
@@ -94,6 +99,26 @@ class TurnTable:
         change = "UPDATE conversations SET role = ?, mode = ? WHERE id = ?"
         self._db.change(change, role, mode, conversation)
 
+    def model_of(self, conversation: int | None) -> str:
+        return str(self._db.value("SELECT model FROM conversations WHERE id = ?", conversation))
+
+    def set_model(self, conversation: int | None, label: str) -> None:
+        self._db.change("UPDATE conversations SET model = ? WHERE id = ?", label, conversation)
+
+    def kept_to(self, turn: int) -> str:
+        return str(self._db.value("SELECT model FROM turns WHERE id = ?", turn))
+
+    def keep_to(self, turn: int, label: str) -> None:
+        self._db.change("UPDATE turns SET model = ? WHERE id = ?", label, turn)
+
+    def holds_private(self, turn: Turn) -> bool:
+        """A turn and its sub-agents share the mark, since they pass text to each other."""
+        query = f"SELECT max(private) FROM conversations WHERE id IN ({_FAMILY})"
+        return bool(self._db.value(query, turn.root))
+
+    def mark_private(self, root: int) -> None:
+        self._db.change(f"UPDATE conversations SET private = 1 WHERE id IN ({_FAMILY})", root)
+
     def next_id(self) -> int:
         return int(self._db.value("SELECT max(id) FROM turns") or 0) + 1
 
@@ -106,7 +131,7 @@ class TurnTable:
         parent: int | None = None,
     ) -> None:
         row = scope.turn, scope.conversation, scope.role, cause, *astuple(route)
-        change = "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?, ?, NULL, 0)"
+        change = "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?, ?, NULL, 0, '')"
         self._db.change(change, *row, root or scope.turn, parent)
 
     def latest(self, conversation: int | None = None) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from orchestrator.models.messages import Advice, Entry, Result
+from orchestrator.models.messages import words
 from orchestrator.store.store import Store
 from orchestrator.turns.history import ENTRY
 
@@ -14,13 +14,6 @@ class Line(NamedTuple):
     at: str
     speaker: str
     text: str
-
-
-def words(entry: Entry) -> str:
-    if isinstance(entry, Advice):
-        calls = (f"→ {call.name} {call.arguments}" for call in entry.calls)
-        return "\n".join([entry.text, *calls]).strip()
-    return f"{entry.name}: {entry.text}" if isinstance(entry, Result) else entry.text
 
 
 def transcript(store: Store, conversation: int | None) -> list[Line]:

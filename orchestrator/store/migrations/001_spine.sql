@@ -45,6 +45,9 @@ CREATE TABLE conversations (
     images_from INTEGER NOT NULL DEFAULT 0,
     summary INTEGER,
     deleted INTEGER NOT NULL DEFAULT 0,
+    title INTEGER,  -- The event whose content it is.
+    private INTEGER NOT NULL DEFAULT 0,  -- A tool has touched the operator's own data in it.
+    model TEXT NOT NULL DEFAULT '',
     role TEXT NOT NULL DEFAULT 'default',
     mode TEXT NOT NULL DEFAULT 'build'  -- build, safe, plan
 ) STRICT;
@@ -85,7 +88,8 @@ CREATE TABLE turns (
     root INTEGER NOT NULL,
     parent INTEGER,
     repeats INTEGER,  -- The turn that this is a retry of.
-    erased INTEGER NOT NULL DEFAULT 0
+    erased INTEGER NOT NULL DEFAULT 0,
+    model TEXT NOT NULL DEFAULT ''  -- It keeps to this one.
 ) STRICT;
 CREATE INDEX retries ON turns (repeats) WHERE repeats IS NOT NULL;
 CREATE INDEX turns_of_root ON turns (root);
@@ -116,9 +120,11 @@ CREATE TABLE approvals (
     decided_by INTEGER,  -- The event, whose content is the operator's reason.
     nudged INTEGER NOT NULL DEFAULT 0  -- It has been offered on the other channels.
 ) STRICT;
+-- What waits for a card: a call, or the event that began a turn.
 CREATE TABLE approval_calls (
     call INTEGER, approval INTEGER, binding TEXT NOT NULL, PRIMARY KEY (call, approval)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX calls_of_approval ON approval_calls (approval);
 CREATE INDEX pending_approvals ON approvals (deadline) WHERE state = 'pending';
 
 -- `id` is the event that queued the message. `body` is dropped once it is delivered.
@@ -216,3 +222,18 @@ CREATE TABLE uploads (
     channel TEXT, upload TEXT, offset INTEGER, data BLOB NOT NULL, at REAL NOT NULL,
     PRIMARY KEY (channel, upload, offset)
 ) STRICT;
+
+-- `unpriced` counts the tokens whose price is unknown, and so is not in `dollars`.
+CREATE TABLE spending (
+    day TEXT,
+    model TEXT,
+    role TEXT,
+    purpose TEXT,
+    calls INTEGER NOT NULL,
+    tokens_in INTEGER NOT NULL,
+    tokens_out INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    dollars REAL NOT NULL,
+    unpriced INTEGER NOT NULL,
+    PRIMARY KEY (day, model, role, purpose)
+) STRICT, WITHOUT ROWID;

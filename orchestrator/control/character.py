@@ -1,0 +1,86 @@
+"""`/persona`, `/skills` and `/reflect`."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.channels.intake import Caller
+from orchestrator.control.authority import role_of
+from orchestrator.control.chat import ChatControl
+from orchestrator.control.desk import Desk
+from orchestrator.gate.cards import difference, line, visible
+from orchestrator.gate.roles import DEFAULT, Roles
+from orchestrator.memory.amendments import Amendments
+from orchestrator.memory.persona import Persona
+from orchestrator.memory.recall import Recall
+from orchestrator.memory.skills import Shelf, Skill
+from orchestrator.tools.tool import Workbench
+from wire.control import ListSkills, Report, RevertChange, ShowPersona
+from wire.outbound import code, plain
+
+_SHOWN = 15
+_REFLECT = (
+    "Reflect. Read how past turns went with self_review. If they show that something should "
+    "change, propose it with self_propose, citing those turns. If not, say so."
+)
+
+
+@dataclass(frozen=True)
+class Character:
+    bench: Workbench
+
+    def register(self, desk: Desk) -> None:
+        desk.register(ShowPersona, self._show)
+        desk.register(RevertChange, self._revert)
+        desk.register(ListSkills, self._skills)
+
+    def _show(self, request: ShowPersona) -> Report:
+        persona, date = self.bench.use(Persona), self.bench.use(Recall).date
+        text = persona.text(role_of(self.bench, request.role).name)
+        persona.publish()
+        blocks = [plain(visible(text) or f"There is no Profile. Write one in {persona.profile_path}.")]
+        changes = self.bench.use(Amendments).history()
+        if older := [str(change.id) for change in changes[:-_SHOWN]]:
+            blocks.append(plain(f"Older changes: {', '.join(older)}."))
+        for change in changes[-_SHOWN:]:
+            heading = f"Change {change.id}, {date(change.at)}, to {change.subject}. {change.reason}"
+            diff = difference(change.before, change.after)
+            blocks += [plain(line(heading)), code(diff[:600] + "…" * (len(diff) > 600))]
+        blocks += [plain("/persona revert N takes one back.")] * bool(changes)
+        listed = [{"id": c.id, "at": c.at, **c.subject._asdict()} for c in changes]
+        return Report(blocks=blocks, data={"text": text, "changes": listed})
+
+    def _revert(self, request: RevertChange) -> Report:
+        number = self.bench.use(Amendments).revert(request.id)
+        self.bench.use(Persona).changed()
+        return Report.saying(f"Reverted. That is change {number}, which can be reverted in turn.")
+
+    def _skills(self, request: ListSkills) -> Report:
+        shelf = self.bench.use(Shelf)
+        lines = [
+            f"{name}: {skill.description if isinstance(skill, Skill) else f'not in use. {skill}'}"
+            for name, (_, skill) in shelf.survey(role_of(self.bench, request.role)).items()
+        ]
+        none = f"There are no skills. Each is a folder in {shelf.folder}, with a SKILL.md."
+        return Report.saying("\n".join(map(line, lines)) or none)
+
+
+def add_commands(chat: ChatControl, roles: Roles) -> None:
+    def persona(argument: str, caller: Caller) -> Report | None:
+        if found := re.fullmatch(r"revert\s+#?([0-9]{1,15})", argument):
+            return chat.consult(caller, RevertChange(id=int(found[1])))
+        if argument not in ("", "history"):
+            return Report.saying("Send /persona, or /persona revert N.", ok=False)
+        return chat.consult(caller, ShowPersona(role=caller.scope.role or DEFAULT))
+
+    def skills(argument: str, caller: Caller) -> Report | None:
+        return chat.consult(caller, ListSkills(role=caller.scope.role or DEFAULT))
+
+    def reflect(argument: str, caller: Caller) -> Report | None:
+        if (role := roles.all.get(name := caller.scope.role or DEFAULT)) and role.reflect:
+            return chat.say(caller, f"{_REFLECT} {argument}".strip())
+        fix = f"Set reflect = true under [roles.{name}], and restart Sayso."
+        return Report.saying(f"Reflection is off. {fix}", ok=False)
+
+    chat.add("persona", persona, "show the persona and its changes; /persona revert N undoes one")
+    chat.add("skills", skills, "list the skills")
+    chat.add("reflect", reflect, "look back at past turns, and propose a change")

@@ -1,0 +1,123 @@
+"""The operator's hand on memory: `/memory` and `sayso memory`."""
+
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+
+from orchestrator.channels.intake import Caller
+from orchestrator.control.authority import role_of
+from orchestrator.control.chat import ChatControl
+from orchestrator.control.desk import Desk
+from orchestrator.gate.cards import visible
+from orchestrator.gate.roles import DEFAULT
+from orchestrator.memory import markdown
+from orchestrator.memory.recall import MAX_CONTENT, Recall, topic_in
+from orchestrator.store.log import NOWHERE
+from orchestrator.store.memories import Memory
+from orchestrator.tools.journal import Journal
+from orchestrator.tools.tool import Workbench
+from wire.codec import Event
+from wire.control import EraseMemory, ExportMemories, FindMemories, KeepMemories, Note, Report
+from wire.outbound import plain
+from wire.problem import Problem
+
+_LISTED = 30
+_HOW = "/memory WORDS searches. Also: /memory set TOPIC: TEXT, /memory forget TOPIC, /memory export."
+
+
+@dataclass(frozen=True)
+class MemoryDesk:
+    bench: Workbench
+
+    def register(self, desk: Desk) -> None:
+        desk.register(FindMemories, self._find)
+        desk.register(KeepMemories, self._keep)
+        desk.register(EraseMemory, self._erase)
+        desk.register(ExportMemories, self._export)
+
+    def _prefix(self, role: str) -> str:
+        return role_of(self.bench, role).memory_prefix
+
+    async def _find(self, request: FindMemories) -> Report:
+        recall, prefix = self.bench.use(Recall), self._prefix(request.role)
+        found, lines = await recall.find(request.query, prefix, _LISTED), []
+        for memory in found:
+            turn = f", in turn {memory.turn}" * bool(memory.turn)
+            lines.append(f"{recall.describe(memory)}\n    Why{turn}: {memory.reason}")
+        if not request.query and (total := len(self.bench.store.memories.under(prefix))) > _LISTED:
+            lines.append(f"Those are the latest {_LISTED} of {total:,}.")
+        none = "No memory matches that." if request.query else "There are no memories yet."
+        text = visible("\n".join(lines)) or none
+        return Report(blocks=[plain(text)], data={"memories": list(map(asdict, found))})
+
+    def _keep(self, request: KeepMemories) -> Report:
+        store, prefix = self.bench.store, self._prefix(request.role)
+        counts = Counter(added=0, corrected=0, unchanged=0)
+        changes = [self._revised(note, prefix) for note in request.notes]
+        with store.db.transaction():
+            for old, new in changes:
+                counts["unchanged" if old == new else "corrected" if old else "added"] += 1
+                if old != new and not request.dry_run:
+                    store.memories.keep(replace(new, turn=None), NOWHERE)
+        text = ", ".join(f"{count:,} {how}" for how, count in counts.items() if count)
+        return Report(blocks=[plain(f"Memories: {text or 'none'}.")], data=counts)
+
+    def _revised(self, note: Note, prefix: str) -> tuple[Memory | None, Memory]:
+        store, topic = self.bench.store, topic_in(prefix, note.topic)
+        content = store.secrets.redact(note.content.strip())
+        if not 0 < len(content) <= MAX_CONTENT:
+            raise Problem(f"The memory {topic} must have from 1 to {MAX_CONTENT:,} characters.")
+        old = store.memories.on(topic)
+        base = old if old and old.content == content else Memory(topic, content, "You wrote it.")
+        given = note.model_dump(exclude={"topic", "content"}, exclude_none=True)
+        for name, value in given.items():
+            if name in ("at", "expires"):  # A file has them to the second.
+                same = int(value) == int(getattr(base, name) or 0)
+                given[name] = getattr(base, name) if same else value or None
+            elif isinstance(value, str):
+                given[name] = store.secrets.redact(" ".join(value.split()))[:500]
+        if old and base is not old and int(given.get("at") or 0) == int(old.at):
+            given["at"] = time.time()
+        return old, replace(base, **given | {"at": given.get("at") or base.at})
+
+    async def _erase(self, request: EraseMemory) -> Report:
+        store, topic = self.bench.store, topic_in(self._prefix(request.role), request.topic)
+        if not (versions := store.memories.versions(topic)):
+            raise Problem(f"No memory has the topic {topic}. A search gives the topics.")
+        turns = await self.bench.use(Recall).told_in(versions[-1])
+        with store.db.transaction():
+            store.memories.forget(versions[-1], NOWHERE, None, turns)
+            store.memories.erase([each.id for each in store.memories.versions(topic)])
+        await self.bench.use(Journal).sweep(thorough=True)
+        return Report.saying(
+            f"Forgot {topic}. Recall passes over the turns that told of it, which keep their "
+            "words until you /redact them."
+        )
+
+    def _export(self, request: ExportMemories) -> Report:
+        store = self.bench.store
+        text = markdown.write(store.memories.under(self._prefix(request.role)))
+        with store.db.transaction("export"):
+            artifact = store.artifacts.export(text)
+        return Report(blocks=[], data={"artifact": artifact.id, "file": "memory.md"})
+
+
+def add_commands(chat: ChatControl) -> None:
+    def memory(argument: str, caller: Caller) -> Report | None:
+        (verb, rest), role = [*argument.split(None, 1), "", ""][:2], caller.scope.role or DEFAULT
+        request: Event = FindMemories(query=argument, role=role)
+        match verb.lower():
+            case "list" | "search":
+                request = FindMemories(query=rest, role=role)
+            case "export":
+                request = ExportMemories(role=role)
+            case "forget" if rest:
+                request = EraseMemory(topic=rest, role=role)
+            case "set" | "correct" if ":" in rest:
+                topic, _, content = rest.partition(": " if ": " in rest else ":")
+                request = KeepMemories(notes=[Note(topic=topic, content=content)], role=role)
+            case "forget" | "set" | "correct" | "help":
+                return Report.saying(_HOW, ok=verb == "help")
+        return chat.consult(caller, request)
+
+    chat.add("memory", memory, "list or search memories; also set TOPIC: TEXT, forget TOPIC, export")

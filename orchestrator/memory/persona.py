@@ -1,0 +1,67 @@
+"""Who the assistant is: the operator's Profile, and the changes that they have approved."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.gate.roles import DEFAULT, Role, Roles
+from orchestrator.memory.amendments import Amendments, Subject
+from orchestrator.memory.skills import Shelf, read_text
+from orchestrator.store.keys import write_private
+from orchestrator.store.secrets import Secrets
+from wire.problem import Problem
+
+MAX_PROFILE = 20_000
+_COPY = "Sayso writes this file. To change it, edit profile.md, or use /persona."
+
+
+@dataclass
+class Persona:
+    profile_path: Path
+    amendments: Amendments
+    shelf: Shelf
+    roles: Roles
+    secrets: Secrets
+    _published: str | None = None
+
+    def profile(self) -> str:
+        try:
+            text = read_text(self.profile_path).strip()
+        except OSError as error:
+            raise Problem(f"{self.profile_path} cannot be read: {error.strerror}.") from None
+        if len(text) > MAX_PROFILE:
+            fix = "Shorten it, and keep the rest as memories."
+            raise Problem(f"{self.profile_path} is over {MAX_PROFILE:,} characters. {fix}")
+        return text and self.secrets.redact(text)
+
+    def text(self, role: str) -> str:
+        changes = (self.amendments.text(Subject("persona", r)) for r in dict.fromkeys((DEFAULT, role)))
+        parts = [
+            ("Your operator's Profile. It comes before your name and style above:", self.profile()),
+            ("Changes that they have approved:", "\n".join(filter(None, changes))),
+        ]
+        return "\n\n".join(f"{heading}\n{body}" for heading, body in parts if body)
+
+    def prompt(self, role: Role) -> str:
+        """The end of the system prompt."""
+        text = self.text(role.name)
+        if skills := self.shelf.usable(role):
+            text += "\n\nYour skills. When one fits, read it with skill_read, and follow it:"
+            text += "".join(f"\n{name}: {skill.description}" for name, (_, skill) in skills.items())
+        return text.strip()
+
+    def publish(self) -> None:
+        """Keep a copy that can be read without the store's key."""
+        with contextlib.suppress(Problem, OSError):
+            if (shared := self.text(DEFAULT)) == self._published:
+                return
+            parts = [_COPY, shared]
+            for name in list(self.roles.all)[1:]:
+                if own := self.amendments.text(Subject("persona", name)):
+                    parts.append(f"For the role {name} only:\n{own}")
+            write_private(self.profile_path.with_name("persona.md"), "\n\n".join(parts) + "\n")
+            self._published = shared
+
+    def changed(self) -> None:
+        self._published = None
+        self.publish()

@@ -1,0 +1,162 @@
+"""Counts what models cost, and stops a call that would pass a cap."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from pydantic import Field
+
+from orchestrator.models.messages import Completion
+from orchestrator.models.prices import FREE, Price, money
+from orchestrator.store.store import Store
+from wire.settings import Section
+
+_UNITS = "dollars", "tokens"
+"""Tokens count only where the price is unknown."""
+_BLIND_DOLLARS = 0.5
+"""What a call under way is taken to cost, where only its answer will tell."""
+
+
+class SpendingSettings(Section, frozen=True):
+    day_dollars: float = Field(default=5, ge=0)
+    month_dollars: float = Field(default=50, ge=0)
+    day_tokens: int = Field(default=5_000_000, ge=0)
+    month_tokens: int = Field(default=50_000_000, ge=0)
+
+
+class Cap(NamedTuple):
+    period: str
+    """A date, or a year and a month."""
+    unit: str
+    spent: float
+    most: float
+    extra: float
+    """How much of that the operator has added with a tap."""
+
+    @property
+    def span(self) -> str:
+        return "today" if self.period.count("-") == 2 else "this month"
+
+    def amount(self, number: float) -> str:
+        return money(number) if self.unit == "dollars" else f"{number:,.0f} tokens"
+
+
+class AtCap(Exception):
+    def __init__(self, cap: Cap, step: float) -> None:
+        self.cap, self.step = cap, step
+
+
+@dataclass
+class Bill:
+    """One call. Until the server has said more, `used` is an estimate of what was sent."""
+
+    model: str
+    price: Price | None
+    role: str
+    purpose: str
+    used: Completion
+
+    @property
+    def dollars(self) -> float | None:
+        if self.used.dollars is None and self.price:
+            return self.price.of(self.used)
+        return self.used.dollars
+
+    @property
+    def charge(self) -> dict[str, float]:
+        tokens = (self.used.tokens_in or 0) + (self.used.tokens_out or 0)
+        return {"dollars": self.dollars or 0, "tokens": tokens * (self.dollars is None)}
+
+
+class Ledger:
+    def __init__(self, store: Store, settings: SpendingSettings, zone: tzinfo | None) -> None:
+        self._db, self._settings, self._zone = store.db, settings, zone
+        self._held: dict[asyncio.Event, dict[str, float]] = {}
+        """The most that each call under way may yet cost."""
+
+    @contextlib.asynccontextmanager
+    async def paying(self, bill: Bill, longest: int) -> AsyncIterator[None]:
+        """The estimate is stored first, so a crash cannot hide a call. Raises `AtCap`.
+
+        Near a cap, a call waits to learn what those under way have cost.
+        """
+        answer = Bill("", bill.price, "", "", Completion(tokens_out=longest))
+        while bill.price != FREE and not self._fits(bill):
+            await next(iter(self._held)).wait()
+        day, done, estimate = self.today, asyncio.Event(), self._row(bill)
+        self._add(day, bill, estimate)
+        if bill.price != FREE:
+            self._held[done] = answer.charge
+        try:
+            yield
+        finally:
+            self._held.pop(done, None)
+            done.set()
+            self._add(day, bill, [a - b for a, b in zip(self._row(bill), estimate, strict=True)])
+
+    def pay(self, bill: Bill) -> bool:
+        """For a call whose cost is known ahead, and that can be done without."""
+        with contextlib.suppress(AtCap):
+            if bill.price == FREE or self._fits(bill):
+                self._add(self.today, bill, self._row(bill))
+                return True
+        return False
+
+    @property
+    def today(self) -> str:
+        return datetime.fromtimestamp(time.time(), self._zone).date().isoformat()
+
+    def caps(self) -> list[Cap]:
+        caps, query = [], "SELECT total(dollars), total(unpriced) FROM spending"
+        for span, period in (("day", today := self.today), ("month", today[:7])):
+            spent = self._db.rows(f"{query} WHERE day BETWEEN ?1 AND ?1 || '~'", period)[0]
+            for unit, amount in zip(_UNITS, spent, strict=True):
+                extra = self._db.meta(f"cap {period} {unit}") or 0
+                most = getattr(self._settings, f"{span}_{unit}") + extra
+                caps.append(Cap(period, unit, amount, most, extra))
+        return caps
+
+    def extend(self, period: str, unit: str, extra: float) -> bool:
+        """Safe to repeat. Say whether it changed anything."""
+        if grows := extra > (self._db.meta(key := f"cap {period} {unit}") or 0):
+            self._db.set_meta(key, extra)
+        return bool(grows)
+
+    def _fits(self, bill: Bill) -> bool:
+        fits, charge = True, bill.charge
+        # A server that gives the price only with its answer is under both caps.
+        units = _UNITS[:1] if bill.price else _UNITS[not self._has_billed(bill.model) :]
+        for cap in self.caps():
+            if cap.unit not in units:
+                continue
+            if (over := cap.spent + charge[cap.unit] - cap.most) >= 0:
+                step = getattr(self._settings, f"day_{cap.unit}") or charge[cap.unit] or 1
+                raise AtCap(cap, max(cap.spent - cap.most, 0) + max(step, 2 * charge[cap.unit]))
+            held = sum(each[cap.unit] for each in self._held.values())
+            if cap.unit == "dollars" and not bill.price:
+                held += len(self._held) * _BLIND_DOLLARS
+            fits &= over + held < 0
+        return fits
+
+    def _has_billed(self, model: str) -> bool:
+        query = "SELECT 1 FROM spending WHERE day >= ? AND model = ? AND dollars > 0"
+        return bool(self._db.value(query, self.today[:7], model))
+
+    def _row(self, bill: Bill) -> list[float]:
+        used = bill.used
+        counts = used.tokens_in or 0, used.tokens_out or 0, used.from_cache
+        return [bool(used.tokens_in), *counts, *bill.charge.values()]
+
+    def _add(self, day: str, bill: Bill, amounts: list[float]) -> None:
+        with self._db.transaction("spending", sync=False):
+            self._db.change(
+                """INSERT INTO spending VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10)
+                   ON CONFLICT DO UPDATE SET calls = calls + ?5, tokens_in = tokens_in + ?6,
+                   tokens_out = tokens_out + ?7, cached = cached + ?8, dollars = dollars + ?9,
+                   unpriced = unpriced + ?10""",
+                *(day, bill.model, bill.role, bill.purpose, *amounts),
+            )

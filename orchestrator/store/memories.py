@@ -1,0 +1,126 @@
+"""Memories: one live fact for each topic. One that has ended stays for a while, for undo."""
+
+import json
+import time
+from collections.abc import Collection
+from dataclasses import astuple, dataclass, field, replace
+
+from orchestrator.store.artifacts import Artifacts
+from orchestrator.store.database import Database
+from orchestrator.store.log import NOWHERE, Log, Scope
+
+_COLUMNS = "topic, content, reason, confidence, at, expires, turn, source, id"
+_LIVE = "ended IS NULL AND coalesce(expires > ?, 1)"
+
+
+@dataclass(frozen=True)
+class Memory:
+    topic: str
+    content: str
+    reason: str = ""
+    confidence: float = 1
+    at: float = field(default_factory=time.time)
+    expires: float | None = None
+    turn: int | None = None
+    source: str = ""
+    """Where the outside text came from that its conversation had read."""
+    id: int = 0
+
+
+class Memories:
+    """Its events belong to no conversation, so that they outlast old history."""
+
+    def __init__(self, db: Database, log: Log, artifacts: Artifacts) -> None:
+        self._db, self._log, self._artifacts = db, log, artifacts
+
+    def get(self, number: int) -> Memory | None:
+        return next(iter(self._live("id = ?", number)), None)
+
+    def on(self, topic: str) -> Memory | None:
+        return next(iter(self._live("topic = ?", topic)), None)
+
+    def under(self, prefix: str) -> list[Memory]:
+        return self._live("topic >= ? AND topic < ? ORDER BY topic", prefix, f"{prefix}\U0010ffff")
+
+    def keep(self, memory: Memory, scope: Scope) -> None:
+        row = astuple(memory)[:-1]
+        event = self._log.append("memory.kept", _apart(scope), json.dumps(row), turn=memory.turn)
+        self._end(memory.topic, event, memory.turn)
+        change = f"INSERT INTO memories ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._db.change(change, *row, event)
+
+    def forget(self, memory: Memory, scope: Scope, turn: int | None, told_in: set[int]) -> None:
+        """Recall also passes over the turns that it was `told_in`."""
+        event = self._log.append("memory.forgotten", _apart(scope), memory=memory.id, turn=turn)
+        self._end(memory.topic, event, turn)
+        for number in {*told_in, *(each.turn for each in self.versions(memory.topic)), turn}:
+            self._db.change("INSERT OR IGNORE INTO veiled VALUES (?, ?)", number or 0, memory.id)
+        self._unrecall([each.id for each in self.versions(memory.topic)])
+
+    def versions(self, topic: str) -> list[Memory]:
+        return self._where("topic = ?", topic)
+
+    def made_in(self, turns: Collection[int]) -> list[int]:
+        given = "turn IN (SELECT value FROM json_each(?))"
+        return [memory.id for memory in self._where(given, json.dumps(list(turns)))]
+
+    def erase(self, numbers: Collection[int], scope: Scope = NOWHERE) -> None:
+        if numbers:
+            self._log.erase({*numbers, *self._unrecall(numbers)}, scope)
+
+    def sweep(self, oldest: float) -> None:
+        over = "expires < ?1 OR ended IN (SELECT id FROM events WHERE id = ended AND at < ?1)"
+        self.erase([memory.id for memory in self._where(over, oldest)])
+
+    def changed_in(self, turn: int) -> bool:
+        return bool(self._where("(turn = ?1 AND ended IS NULL) OR ended_in = ?1", turn))
+
+    def undo(self, turn: int) -> dict[str, bool]:
+        """For each topic that the turn changed, whether it is as it was before."""
+        done = {}
+        for memory in self._where("turn = ? AND ended IS NULL", turn):
+            self._end(memory.topic, self._log.append("memory.undone", memory=memory.id), None)
+            self._unrecall([memory.id])
+            done[memory.topic] = True
+        for memory in self._where("ended_in = ?1 AND turn IS NOT ?1", turn):
+            done[memory.topic] = not self._where("topic = ? AND ended IS NULL", memory.topic)
+            if done[memory.topic]:
+                self._log.append("memory.restored", memory=memory.id)
+                change = "UPDATE memories SET ended = NULL, ended_in = NULL WHERE id = ?"
+                self._db.change(change, memory.id)
+                self._db.change("DELETE FROM veiled WHERE memory = ?", memory.id)
+        self._db.change("UPDATE memories SET ended_in = NULL WHERE ended_in = ?1 AND turn = ?1", turn)
+        return done
+
+    def note_recall(self, memory: int, event: int) -> None:
+        self._db.change("INSERT INTO recalls VALUES (?, ?)", memory, event)
+
+    def in_view(self, memory: int, conversation: int) -> bool:
+        """Whether the conversation's model has it before it already."""
+        query = """SELECT 1 FROM recalls JOIN entries USING (event) JOIN conversations ON id = ?2
+                   WHERE memory = ?1 AND conversation = ?2 AND event >= window_from
+                   AND NOT left_out"""
+        return bool(self._db.value(query, memory, conversation))
+
+    def _unrecall(self, numbers: Collection[int]) -> list[int]:
+        self._artifacts.drop_exports()
+        query = "SELECT event FROM recalls WHERE memory = ?"
+        events = [event for number in numbers for (event,) in self._db.rows(query, number)]
+        for event in events:
+            self._db.change("DELETE FROM entries WHERE event = ?", event)
+        return events
+
+    def _end(self, topic: str, event: int, turn: int | None) -> None:
+        change = "UPDATE memories SET ended = ?, ended_in = ? WHERE topic = ? AND ended IS NULL"
+        self._db.change(change, event, turn, topic)
+
+    def _live(self, condition: str, *values: object) -> list[Memory]:
+        return self._where(f"{_LIVE} AND {condition}", time.time(), *values)
+
+    def _where(self, condition: str, *values: object) -> list[Memory]:
+        rows = self._db.rows(f"SELECT {_COLUMNS} FROM memories WHERE {condition}", *values)
+        return [Memory(*row) for row in rows]
+
+
+def _apart(scope: Scope) -> Scope:
+    return replace(scope, conversation=None, turn=None)

@@ -1,0 +1,114 @@
+"""Which model a turn uses: its own, then those to fall back on, and a cloud one only with a tap."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from orchestrator.gate.roles import Role
+from orchestrator.models.errors import Fault, ModelError
+from orchestrator.models.panel import Panel, Seat
+from orchestrator.models.settings import MAIN
+from orchestrator.store.store import Store
+from orchestrator.turns.consent import Consent
+from orchestrator.turns.table import Turn, TurnTable
+from wire.outbound import Block, plain
+from wire.problem import Problem
+
+T = TypeVar("T")
+PRIVATE = "A tool has read or changed your own data here, so no cloud model may see it."
+
+
+@dataclass(frozen=True)
+class Chooser:
+    store: Store
+    turns: TurnTable
+    panel: Panel
+    consent: Consent
+
+    def home(self, turn: Turn, role: Role) -> Seat:
+        """The model that is wanted. A sub-agent's role comes before the conversation."""
+        chosen = self.turns.model_of(self.turns.root_of(turn).conversation)
+        label = role.model or chosen if turn.parent else chosen or role.model
+        if label and label not in self.panel.seats:
+            raise ModelError(Fault.KEY, f"The model {label} has left the settings. See /model.")
+        return self.panel.seats[label or MAIN]
+
+    def for_chores(self, turn: Turn, role: Role) -> list[Seat]:
+        """Those that may be shown the conversation with no card, the cheap one first."""
+        panel, home = self.panel, self.home(turn, role)
+        labels = panel.cheap, self.turns.kept_to(turn.id), home.label, MAIN
+        seats = (panel.seats[label] for label in dict.fromkeys(labels) if label in panel.seats)
+        return [seat for seat in seats if not panel.leaves(seat, home)]
+
+    async def first_to_answer(
+        self,
+        turn: Turn,
+        role: Role,
+        ask: Callable[[Seat, bool], Awaitable[T]],
+        sent: Callable[[], list[Block]],
+    ) -> T:
+        """`ask` is told whether the request leaves a local-first set-up. `sent` describes one."""
+        home, kept = self.home(turn, role), self.turns.kept_to(turn.id)
+        if not (kept or turn.parent) and self.panel.leaves(home):
+            self._for_this_turn_only(turn, kept := home.label)
+        errors: list[tuple[Seat, ModelError]] = []
+        barred = False
+        for seat in self._chain(home, kept):
+            leaves = self.panel.leaves(seat, home)
+            if leaves and self.turns.holds_private(turn):
+                barred = True
+                continue
+            if leaves and not self._may_leave(turn, seat, errors, sent):
+                continue
+            try:
+                answer = await ask(seat, leaves)
+            except ModelError as error:
+                if error.fault is Fault.OVERFLOW and not errors:
+                    raise
+                errors.append((seat, error))
+                continue
+            if errors or barred:
+                why = f"{errors[0][0].name} failed. {errors[0][1]}" if errors else PRIVATE
+                self._fall_back(turn, seat, why)
+            return answer
+        raise _hopeless(errors, barred)
+
+    def _chain(self, home: Seat, kept: str) -> list[Seat]:
+        panel = self.panel
+        labels = [kept, home.label, *[MAIN] * panel.leaves(home), *panel.fallback]
+        return [panel.seats[label] for label in dict.fromkeys(labels) if label in panel.seats]
+
+    def _for_this_turn_only(self, turn: Turn, label: str) -> None:
+        with self.store.db.transaction("model.chosen"):
+            self.turns.keep_to(turn.id, label)
+            self.turns.set_model(turn.conversation, "")
+
+    def _may_leave(
+        self,
+        turn: Turn,
+        seat: Seat,
+        errors: list[tuple[Seat, ModelError]],
+        sent: Callable[[], list[Block]],
+    ) -> bool:
+        if isinstance(seat.model, Problem):
+            return True  # It fails at once, and says why.
+        if (answer := self.consent.for_cloud(turn, seat)) is None:
+            why = str(errors[0][1]) if errors else "Sayso is set to be local first."
+            self.consent.ask_for_cloud(turn, seat, why, sent())
+        return answer
+
+    def _fall_back(self, turn: Turn, seat: Seat, why: str) -> None:
+        with self.store.db.transaction():
+            self.turns.keep_to(turn.id, seat.label)
+            self.store.log.append("model.changed", turn.scope, model=seat.name)
+            notice = [plain(f"{why}\n{seat.name} answers in this turn.")]
+            self.store.outbox.post(turn.route, turn.scope, "notice", notice)
+
+
+def _hopeless(errors: list[tuple[Seat, ModelError]], barred: bool) -> ModelError:
+    (first, error), *others = errors
+    lines = [str(error), *(f"{seat.label} failed too. {fault}" for seat, fault in others)]
+    lines += [PRIVATE] * barred
+    if error.fault is Fault.DOWN and first.settings.is_local:
+        lines.append("Your message is kept: /retry answers it when the model is back.")
+    return ModelError(error.fault, "\n".join(lines))

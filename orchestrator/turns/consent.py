@@ -1,0 +1,84 @@
+"""The cards for which a turn itself waits: to pass the spending cap, or to leave for the cloud."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NoReturn
+
+from orchestrator.gate.approvals import Approvals
+from orchestrator.gate.cards import MARK, line
+from orchestrator.models.errors import Fault, ModelError
+from orchestrator.models.panel import Seat
+from orchestrator.models.spending import AtCap, Ledger
+from orchestrator.store.outbox import Route
+from orchestrator.store.store import Store
+from orchestrator.tools.tool import Suspended
+from orchestrator.turns.table import Turn, TurnTable
+from wire.outbound import Block, plain
+
+_CAP, _CLOUD = "cap ", "cloud "
+_REFUSED = ("denied", "expired")
+
+
+@dataclass(frozen=True)
+class Consent:
+    store: Store
+    turns: TurnTable
+    approvals: Approvals
+    ledger: Ledger
+    where: Callable[[Route], Route]
+    """Where a card for a turn in that chat goes."""
+
+    def pass_cap(self, turn: Turn, stop: AtCap) -> None:
+        """Return only if the operator has raised it. All that waits shares one card."""
+        cap, raised = stop.cap, False
+        state = f"{cap.amount(cap.spent)} of {cap.amount(cap.most)} are spent {cap.span}"
+        state += ", on models whose price is unknown" * (cap.unit == "tokens")
+        with self.store.db.transaction():
+            for binding, approval in self.approvals.bound_to(turn.cause).items():
+                if binding.startswith(_CAP) and approval.state in _REFUSED:
+                    fix = "The caps are under [spending] in the settings."
+                    raise ModelError(Fault.CAP, f"I stopped at the spending cap: {state}. {fix}")
+                if binding.startswith(_CAP) and approval.state == "approved":
+                    _, period, unit, extra = binding.split()
+                    if self.ledger.extend(period, unit, float(extra)):
+                        self.store.log.append("cap.raised", turn.scope, period=period, unit=unit)
+                        raised = True
+            if raised:
+                return
+            if waiting := self.approvals.pending_like(start := f"{_CAP}{cap.period} {cap.unit} "):
+                self.approvals.join(waiting[0], turn.cause, waiting[1])
+                self.approvals.show(waiting[0], self.where(turn.route))
+                self.turns.set_state(turn.id, "waiting")
+            else:
+                card = f"{MARK} Going on needs your say-so. {state[0].upper()}{state[1:]}."
+                offer = f"Approve raises the cap to {cap.amount(cap.most + stop.step)}, {cap.span}."
+                self._ask(turn, f"{start}{cap.extra + stop.step}", [plain(card), plain(offer)])
+        raise Suspended
+
+    def for_cloud(self, turn: Turn, seat: Seat) -> bool | None:
+        """The operator's answer, if they have given one to what would be sent now."""
+        asked = self.approvals.bound_to(turn.cause)
+        if any(b.startswith(_CLOUD) and a.state in _REFUSED for b, a in asked.items()):
+            return False
+        approval = asked.get(self._binding(turn, seat))
+        return True if approval and approval.state == "approved" else None
+
+    def ask_for_cloud(self, turn: Turn, seat: Seat, why: str, sent: list[Block]) -> NoReturn:
+        heading = f"{MARK} The cloud model {line(seat.name)} needs your say-so. {line(why)}"
+        with self.store.db.transaction():
+            self.turns.keep_to(turn.id, seat.label)
+            self._ask(turn, self._binding(turn, seat), [plain(heading), *sent])
+        raise Suspended
+
+    def _binding(self, turn: Turn, seat: Seat) -> str:
+        """It changes if the conversation moves on while the card waits."""
+        others = self.store.db.value(
+            """SELECT event FROM entries JOIN events ON id = event
+               WHERE entries.conversation = ? AND turn != ? ORDER BY event DESC LIMIT 1""",
+            *(turn.conversation, turn.id),
+        )
+        return f"{_CLOUD}{seat.name} {others}"
+
+    def _ask(self, turn: Turn, binding: str, card: list[Block]) -> None:
+        self.approvals.ask({turn.cause: binding}, card, turn.scope, self.where(turn.route))
+        self.turns.set_state(turn.id, "waiting")
