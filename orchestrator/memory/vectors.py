@@ -1,0 +1,111 @@
+"""Keeps a vector for each message and memory, and finds those near a query's."""
+
+import asyncio
+import contextlib
+import heapq
+import json
+import math
+import operator
+from array import array
+from collections.abc import Callable, Collection, Sequence
+
+from orchestrator.models.embedding import Embedder
+from orchestrator.store.database import Database, StoreFailed
+
+_MODEL = "recall_model"
+_BATCH, _PAGE = 16, 5000
+_END = 1 << 62
+_GIVEN = "(SELECT value FROM json_each(?1))"
+# Each gives the event, its role, and whether it lacks a vector. What was forgotten is never sent.
+_LACKS = "NOT EXISTS (SELECT 1 FROM recall_vectors WHERE recall_vectors.event = {})"
+_MEMORIES = f"SELECT id AS e, NULL, ended IS NULL AND {_LACKS.format('id')} FROM memories"
+_LINES = f"""SELECT event AS e, role, turn NOT IN (SELECT turn FROM veiled)
+             AND {_LACKS.format("recall_lines.event")} FROM recall_lines"""
+Wanted = list[tuple[int, str | None]]
+
+
+class Vectors:
+    def __init__(self, db: Database, embedder: Embedder, text_of: Callable[[int], str]) -> None:
+        self._db, self._embedder, self._text_of = db, embedder, text_of
+        self._filling = asyncio.Lock()
+
+    async def catch_up(self) -> None:
+        """Embed all that lacks a vector, newest first, until the model fails."""
+        async with self._filling:
+            self._follow_model()
+            for table in (_MEMORIES, _LINES):
+                before = _END
+                while before:
+                    wanted, before = self._wanted(table, before, _BATCH)
+                    if wanted and await self._embed([], wanted) is None:
+                        return
+                    await asyncio.sleep(0)
+
+    async def ask(self, query: str, *, memories: bool) -> Sequence[int] | None:
+        """The query's vector, if it comes soon. The newest few texts get theirs along with it."""
+        with contextlib.suppress(StoreFailed):
+            self._follow_model()
+            wanted, _ = self._wanted(_MEMORIES if memories else _LINES, _END, _BATCH // 2)
+            if vectors := await self._embed([query], wanted):
+                return array("b", _packed(vectors[0]))
+        return None
+
+    async def nearest(
+        self, to: Sequence[int], count: int, where: str, *values: object
+    ) -> list[int]:
+        """Of the rows that meet the condition, those whose signs differ least."""
+        signs, after = int.from_bytes(_signs(to)), 0
+        best: list[tuple[int, int]] = []
+        query = f"""SELECT event, signs FROM recall_vectors INDEXED BY signs_of_vectors
+                    WHERE {where} AND event > ? ORDER BY event LIMIT {_PAGE}"""
+        while rows := self._db.rows(query, *values, after):
+            best += (((int.from_bytes(s) ^ signs).bit_count(), event) for event, s in rows)
+            best, after = heapq.nsmallest(count, best), rows[-1][0]
+            await asyncio.sleep(0)
+        return [event for _, event in best]
+
+    def likeness(self, to: Sequence[int], events: Collection[int]) -> dict[int, float]:
+        """The cosine of each event that has a vector."""
+        query = f"SELECT event, vector FROM recall_vectors WHERE event IN {_GIVEN}"
+        length, found = math.hypot(*to), {}
+        for event, packed in self._db.rows(query, json.dumps(list(events))):
+            other = array("b", packed).tolist()
+            found[event] = sum(map(operator.mul, to, other)) / (length * math.hypot(*other) or 1)
+        return found
+
+    def _wanted(self, table: str, before: int, count: int) -> tuple[Wanted, int]:
+        rows = self._db.rows(f"{table} WHERE e < ? ORDER BY e DESC LIMIT ?", before, count)
+        return [(event, role) for event, role, lacks in rows if lacks], rows[-1][0] if rows else 0
+
+    async def _embed(self, queries: list[str], wanted: Wanted) -> list[list[float]] | None:
+        texts = [self._text_of(event) for event, _ in wanted]
+        if not (vectors := await self._embedder.embed(queries + texts, hurry=bool(queries))):
+            return None
+        stored = self._db.value("SELECT length(vector) FROM recall_vectors LIMIT 1")
+        with self._db.transaction("recall"):
+            if stored not in (None, len(vectors[0])):  # Another model answers to the same name.
+                self._db.change("DELETE FROM recall_vectors")
+            for (event, role), vector in zip(wanted, vectors[len(queries) :], strict=True):
+                self._db.change(  # It may have been erased meanwhile.
+                    """INSERT OR REPLACE INTO recall_vectors SELECT ?1, ?2, ?3, ?4
+                       WHERE ?1 IN (SELECT id FROM memories)
+                       OR ?1 IN (SELECT event FROM recall_lines)""",
+                    *(event, role, _signs(vector), _packed(vector)),
+                )
+        return vectors
+
+    def _follow_model(self) -> None:
+        if self._db.meta(_MODEL) != self._embedder.identity:
+            with self._db.transaction("recall"):
+                self._db.change("DELETE FROM recall_vectors")
+                self._db.set_meta(_MODEL, self._embedder.identity)
+
+
+def _packed(vector: Sequence[float]) -> bytes:
+    largest = max(map(abs, vector)) or 1
+    return array("b", [round(number / largest * 127) for number in vector]).tobytes()
+
+
+def _signs(vector: Sequence[float]) -> bytes:
+    bits = "".join("01"[number > 0] for number in vector)
+    return int(bits, 2).to_bytes((len(bits) + 7) // 8)

@@ -1,0 +1,181 @@
+"""Turns texts into vectors, so that recall can find a meaning in other words."""
+
+import asyncio
+import json
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Self
+
+import aiohttp
+from pydantic import model_validator
+
+from orchestrator.models.http import proxy_for
+from orchestrator.models.settings import PROVIDERS
+from wire.codec import well_formed
+from wire.problem import Problem
+from wire.settings import HttpUrl, Section
+
+KEY = "EMBEDDING_API_KEY"
+OPENAI = PROVIDERS["openai"]
+LOCAL_MODEL, REMOTE_MODEL = "Xenova/all-MiniLM-L6-v2", "text-embedding-3-small"
+HURRIED_SECONDS = 3.0
+_SECONDS = 600  # The first use downloads the model.
+_BYTES, _TOKENS = 1500, 256
+
+
+class EmbeddingSettings(Section, frozen=True):
+    base_url: HttpUrl | None = None
+    model: str = ""
+    local: bool = False
+
+    @model_validator(mode="after")
+    def _in_one_place(self) -> Self:
+        if self.local and self.base_url:
+            raise ValueError("it takes local = true or a base_url, not both")
+        return self
+
+    @property
+    def on(self) -> bool:
+        return self.local or bool(self.base_url)
+
+
+class Embedder:
+    def __init__(
+        self,
+        settings: EmbeddingSettings,
+        secrets: Mapping[str, str],
+        spend: Callable[[str, int], bool] = lambda model, tokens: True,
+    ) -> None:
+        """`spend` is told the model and the tokens before each request, and may forbid it."""
+        self.on, self._url, self._spend = settings.on, settings.base_url, spend
+        self.key_name = OPENAI.key if self._url == OPENAI.url and not secrets.get(KEY) else KEY
+        self._key = secrets.get(self.key_name, "")
+        self.model = settings.model or (LOCAL_MODEL if settings.local else REMOTE_MODEL)
+        self.identity = f"{self._url or 'local'} {self.model}"
+        """Vectors can be compared only while this stays the same."""
+        self.trouble = ""
+        """Why the last attempt failed, and the fix. Empty if it did not."""
+        self._thread = ThreadPoolExecutor(1, "embedding")
+        self._local: _Onnx | None = None
+
+    async def embed(self, texts: Sequence[str], *, hurry: bool = False) -> list[list[float]] | None:
+        """A vector for the start of each text, or nothing, with the reason in `trouble`."""
+        if not self.on:
+            return None
+        texts = [well_formed(t[:_BYTES]).encode()[:_BYTES].decode(errors="ignore") for t in texts]
+        try:
+            async with asyncio.timeout(HURRIED_SECONDS if hurry else _SECONDS):
+                if self._url:
+                    vectors = await self._ask(self._url, texts)
+                else:
+                    loop = asyncio.get_running_loop()
+                    vectors = await loop.run_in_executor(self._thread, self._compute, texts)
+        except TimeoutError:
+            self.trouble = (
+                f"The embedding model {self.model} was too slow, or is still loading. "
+                "If this lasts, choose a smaller one under [embedding]."
+            )
+        except Problem as problem:
+            self.trouble = str(problem)
+        else:
+            self.trouble = ""
+            return vectors
+        return None
+
+    async def close(self) -> None:
+        self.on = False
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _compute(self, texts: Sequence[str]) -> list[list[float]]:
+        try:
+            self._local = self._local or _Onnx(os.path.expanduser(self.model))
+            return [self._local.vector(text) for text in texts]
+        except ImportError:
+            raise Problem("Local embeddings need an extra. Install sayso[embeddings].") from None
+        except Exception:  # These libraries' errors share no other base.
+            raise Problem(
+                f"The embedding model {self.model} cannot be run. Check the network, and that "
+                "[embedding] model is a name or folder with tokenizer.json and onnx/model.onnx."
+            ) from None
+
+    async def _ask(self, url: str, texts: Sequence[str]) -> list[list[float]]:
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise Problem(f"{self.key_name} holds a character that no key has. Copy it again.")
+        if not self._spend(self.model, sum(len(text.encode()) // 3 + 1 for text in texts)):
+            raise Problem("The spending cap allows no embeddings for now. See /usage.")
+        server = f"The embedding server at {url}"
+        try:
+            async with aiohttp.request(
+                "POST",
+                f"{url}/embeddings",
+                json={"model": self.model, "input": texts},
+                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                allow_redirects=False,  # Neither the key nor the texts may follow one.
+                proxy=proxy_for(url),
+            ) as reply:
+                body = await reply.read()
+        except aiohttp.ClientError:
+            fix = "Check that it runs, and [embedding] base_url."
+            raise Problem(f"{server} gave no answer. {fix}") from None
+        if reply.status == 200 and len(vectors := _vectors(body)) == len(texts):
+            return vectors
+        if reply.status in (401, 403):
+            raise Problem(f"{server} refused the key. Correct {self.key_name}, and restart Sayso.")
+        busy = reply.status == 429 or reply.status >= 500
+        fix = "Sayso will try again." if busy else "Check base_url and model under [embedding]."
+        # Its own words are left out, since they may quote a text.
+        raise Problem(f"{server} sent no vectors (status {reply.status}). {fix}")
+
+
+def _vectors(body: bytes) -> list[list[float]]:
+    try:
+        items = sorted(json.loads(body)["data"], key=lambda item: item.get("index", 0))
+        vectors = [[float(number) for number in item["embedding"]] for item in items]
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        return []
+    sound = all(v and len(v) == len(vectors[0]) and math.isfinite(sum(v)) for v in vectors)
+    return vectors if sound else []
+
+
+class _Onnx:
+    """A sentence-transformers model, whose vector is the mean of its tokens'."""
+
+    def __init__(self, model: str) -> None:
+        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        self._tokenizer = Tokenizer.from_file(_file(model, "tokenizer.json"))
+        self._tokenizer.enable_truncation(_TOKENS)
+        self._tokenizer.no_padding()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        self._session = onnxruntime.InferenceSession(
+            _file(model, "onnx/model.onnx"), options, ["CPUExecutionProvider"]
+        )
+
+    def vector(self, text: str) -> list[float]:
+        tokens = self._tokenizer.encode(text)
+        given = {
+            "input_ids": [tokens.ids],
+            "attention_mask": [tokens.attention_mask],
+            "token_type_ids": [tokens.type_ids],
+        }
+        inputs = {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
+        output = self._session.run(None, inputs)[0][0]
+        return list((output.mean(axis=0) if output.ndim == 2 else output).tolist())
+
+
+def _file(model: str, name: str) -> str:
+    if (folder := Path(model)).is_dir():
+        return str(folder / name if (folder / name).exists() else folder / Path(name).name)
+    from huggingface_hub import hf_hub_download
+
+    try:  # A model that is here already needs no request.
+        return str(hf_hub_download(model, name, local_files_only=True))
+    except OSError:
+        return str(hf_hub_download(model, name))
