@@ -5,54 +5,48 @@ import contextlib
 import logging
 import time
 from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
-from zoneinfo import ZoneInfo
 
 from orchestrator.channels.courier import Courier
 from orchestrator.channels.intake import Intake
 from orchestrator.channels.pairing import Pairing
 from orchestrator.channels.progress import ShownLoop
 from orchestrator.channels.roster import Roster
+from orchestrator.control import character, memory
 from orchestrator.control.chat import ChatControl
 from orchestrator.control.conversations import Conversations
-from orchestrator.control.desk import Desk
+from orchestrator.control.desk import CONSULTING, Desk
 from orchestrator.control.records import Records
 from orchestrator.control.reins import Reins
+from orchestrator.control.reviews import Reviews
 from orchestrator.control.status import Status
+from orchestrator.control.usage import ModelChoice
 from orchestrator.control.watch import Watch
 from orchestrator.gate.approvals import Approvals
-from functools import partial
-from orchestrator.control import character, memory
-from orchestrator.control.desk import CONSULTING
-from orchestrator.control.reviews import Reviews
-from orchestrator.control.usage import ModelChoice
+from orchestrator.gate.grants import Grants
 from orchestrator.memory.persona import Persona
 from orchestrator.memory.recall import Recall
 from orchestrator.models.embedding import Embedder
 from orchestrator.models.panel import Panel
 from orchestrator.models.settings import MAIN
-from orchestrator.models.spending import Ledger
-from orchestrator.store.outbox import Route
-from orchestrator.turns.attempts import Attempts
-from orchestrator.turns.choosing import Chooser
-from orchestrator.turns.comparing import COMPARING, Comparing
-from orchestrator.turns.consent import Consent
-from orchestrator.turns.loop import AgentLoop
-from orchestrator.turns.titles import TitledLoop
-from wire.control import GetUsage
-from orchestrator.gate.grants import Grants
-from orchestrator.models.messages import Model
 from orchestrator.models.speech import Transcriber
+from orchestrator.models.spending import Ledger
 from orchestrator.store.database import StoreFailed
 from orchestrator.store.log import NOWHERE
+from orchestrator.store.outbox import Route
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.servers import Servers
 from orchestrator.turns import recovery
 from orchestrator.turns.adviser import Adviser
 from orchestrator.turns.asking import Asking
 from orchestrator.turns.attachments import Attachments
+from orchestrator.turns.attempts import Attempts
 from orchestrator.turns.calls import CallTable
+from orchestrator.turns.choosing import Chooser
 from orchestrator.turns.chores import Chores
+from orchestrator.turns.comparing import COMPARING, Comparing
+from orchestrator.turns.consent import Consent
 from orchestrator.turns.delegation import Delegation
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.erasure import Eraser
@@ -61,15 +55,16 @@ from orchestrator.turns.hearing import Hearing
 from orchestrator.turns.history import History
 from orchestrator.turns.judging import Judge
 from orchestrator.turns.live import Stage
-from orchestrator.turns.loop import Loop
+from orchestrator.turns.loop import AgentLoop, Loop
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
+from orchestrator.turns.titles import TitledLoop
 from sayso.children import LOOP
 from sayso.home import Home
 from sayso.settings import Settings, read_text
 from sayso.toolbox import Toolbox
 from wire.bus import Bus
-from wire.problem import Problem
+from wire.control import GetUsage
 
 log = logging.getLogger(__name__)
 _CRASHING = {"daemon": "Sayso keeps crashing, or being killed. See its log, and the system's."}
@@ -109,7 +104,9 @@ class Orchestrator:
             store, history, tools, _charter(home), self._persona.prompt, chooser, attempts
         )
         attachments = Attachments(bench, Transcriber(settings.transcription, store.secrets.own))
-        hearing = Hearing(store, turns, calls, history, ending, attachments, settings.zone, self._recall.unasked)
+        hearing = Hearing(
+            store, turns, calls, history, ending, attachments, settings.zone, self._recall.unasked
+        )
         chores = Chores(bench, ending, adviser).by_cause()
         chores[COMPARING] = Comparing(adviser, ending, roles).compare
         chores[CONSULTING] = partial((desk := Desk()).consult, ending)
@@ -134,8 +131,12 @@ class Orchestrator:
         Conversations(store, scheduler, chat)
         memory.add_commands(chat)
         character.add_commands(chat, roles)
-        chat.add("model", ModelChoice(store, panel, roles, chat).command, "list the models, or switch")
-        chat.add("usage", lambda _, caller: chat.consult(caller, GetUsage()), "show what it has cost")
+        chat.add(
+            "model", ModelChoice(store, panel, roles, chat).command, "list the models, or switch"
+        )
+        chat.add(
+            "usage", lambda _, caller: chat.consult(caller, GetUsage()), "show what it has cost"
+        )
         Reviews(store, scheduler, panel).register(chat)
         self._intake = Intake(
             store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns, chat
@@ -149,7 +150,9 @@ class Orchestrator:
         self.watch.probes.append(lambda: _CRASHING if self._crashes >= LOOP else {})
         self.watch.probes.append(bench.use(Servers).troubles)
         embedder = bench.use(Embedder)
-        self.watch.probes.append(lambda: {"embedding": embedder.trouble} if embedder.trouble else {})
+        self.watch.probes.append(
+            lambda: {"embedding": embedder.trouble} if embedder.trouble else {}
+        )
 
     async def start(self) -> None:
         with contextlib.suppress(StoreFailed):

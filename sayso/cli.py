@@ -118,7 +118,11 @@ def parser() -> argparse.ArgumentParser:
     persona.add_argument("--revert", type=_number, metavar="N", help="take back that change")
     add(commands, "skills", "list the skills")
     add(commands, "usage", "show what the models have cost")
-    add(family("reviews", "your picks and corrections"), "reviews_export", "print them as JSON Lines")
+    add(
+        family("reviews", "your picks and corrections"),
+        "reviews_export",
+        "print them as JSON Lines",
+    )
     moving = add(commands, "import", "bring over what another assistant has, after a dry run")
     moving.set_defaults(handler="import_from")
     moving.add_argument("peer", choices=("openclaw", "hermes", "nanobot"))

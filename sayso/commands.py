@@ -1,6 +1,5 @@
 """What each command does. Each imports only what it uses, and returns the exit code."""
 
-import base64
 import contextlib
 import getpass
 import json

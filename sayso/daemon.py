@@ -11,9 +11,6 @@ from functools import partial
 from adapters.process import Briefing
 from adapters.terminal.session import OPERATOR
 from orchestrator.channels.roster import Channel
-from orchestrator.models.http import HttpModel
-from orchestrator.models.messages import Model
-from orchestrator.models.settings import ModelSettings, choose
 from orchestrator.models.panel import Panel
 from orchestrator.models.settings import MAIN
 from orchestrator.store import keys
@@ -31,7 +28,6 @@ from sayso.toolbox import Toolbox
 from wire.bus import Bus
 from wire.codec import encode
 from wire.logs import log_to_stdout
-from wire.problem import Problem
 from wire.subjects import CORE, TERMINAL
 
 log = logging.getLogger(__name__)

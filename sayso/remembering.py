@@ -41,7 +41,9 @@ def memory_import(home: Home, options: Namespace) -> int:
     from runner import text
 
     try:
-        notes = markdown.read(well_formed(text.decode(options.file.read_bytes())[0]).replace("\r", ""))
+        notes = markdown.read(
+            well_formed(text.decode(options.file.read_bytes())[0]).replace("\r", "")
+        )
         topics = Counter(topic_in("", note.topic) for note in notes)
     except (Problem, text.NotText) as fault:
         raise Problem(f"Nothing was changed. {options.file}: {fault}") from None

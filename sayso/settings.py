@@ -19,9 +19,9 @@ from orchestrator.gate.places import PROTECTED
 from orchestrator.gate.roles import RoleSettings
 from orchestrator.memory.recall import MemorySettings
 from orchestrator.models.embedding import EmbeddingSettings
-from orchestrator.models.spending import SpendingSettings
 from orchestrator.models.settings import MainModelSettings, ModelSettings
 from orchestrator.models.speech import TranscriptionSettings
+from orchestrator.models.spending import SpendingSettings
 from orchestrator.tools.actions import ActionSettings
 from orchestrator.tools.journal import KeepSettings
 from orchestrator.tools.servers import ServerSettings

@@ -2,19 +2,21 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from orchestrator.control.authority import Authority
-from collections.abc import Iterable
 from yarl import URL
-from runner.web import looks_private
+
+from orchestrator.control.authority import Authority
 from orchestrator.control.character import Character
 from orchestrator.control.desk import Desk
 from orchestrator.control.memory import MemoryDesk
 from orchestrator.control.usage import Usage
-from orchestrator.gate.roles import DEFAULT
+from orchestrator.gate import lineage
+from orchestrator.gate.places import Protection
+from orchestrator.gate.roles import DEFAULT, Roles
 from orchestrator.memory.amendments import Amendments
 from orchestrator.memory.index import Index
 from orchestrator.memory.persona import Persona
@@ -27,9 +29,6 @@ from orchestrator.models.messages import Completion
 from orchestrator.models.prices import listed
 from orchestrator.models.settings import MAIN
 from orchestrator.models.spending import Bill, Ledger
-from orchestrator.gate import lineage
-from orchestrator.gate.places import Protection
-from orchestrator.gate.roles import Roles
 from orchestrator.store.store import Store
 from orchestrator.tools import artifacts, fs, git, lookups, mcp, web
 from orchestrator.tools.actions import action
@@ -40,6 +39,7 @@ from orchestrator.tools.shell import RunCommand, Shell
 from orchestrator.tools.tool import Tool, Workbench
 from orchestrator.turns.chat_tools import ReadConversation, SendFile
 from orchestrator.turns.delegation import HandOver
+from runner.web import looks_private
 from sayso.home import Home
 from sayso.places import own_places, workspace_of
 from sayso.settings import TOKENS, Settings, located
@@ -77,7 +77,10 @@ class Toolbox:
         sandbox = settings.sandbox.build(str(home.path))
         protection = Protection(settings.protected_paths, workspace)
         bench = Workbench(store, workspace, sandbox, protection, partial(own_places, home))
-        shelf, ledger = Shelf(home.skills, workspace), Ledger(store, settings.spending, settings.zone)
+        shelf, ledger = (
+            Shelf(home.skills, workspace),
+            Ledger(store, settings.spending, settings.zone),
+        )
         amendments = Amendments(store, roles, shelf, names)
         embedder = Embedder(settings.embedding, store.secrets.own, partial(_pay, ledger))
         on = settings.embedding.local or settings.embedding.base_url
@@ -89,7 +92,9 @@ class Toolbox:
                 Recall(store, index, settings.memory, settings.zone),
                 settings.web,
                 Journal(bench, settings.keep),
-                Shell(homes / "roles", workspace == home.path.resolve() / "workspace", shelf.folders),
+                Shell(
+                    homes / "roles", workspace == home.path.resolve() / "workspace", shelf.folders
+                ),
                 Servers(bench, settings.mcp, homes / "mcp"),
             ]
         )

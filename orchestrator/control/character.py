@@ -37,7 +37,9 @@ class Character:
         persona, date = self.bench.use(Persona), self.bench.use(Recall).date
         text = persona.text(role_of(self.bench, request.role).name)
         persona.publish()
-        blocks = [plain(visible(text) or f"There is no Profile. Write one in {persona.profile_path}.")]
+        blocks = [
+            plain(visible(text) or f"There is no Profile. Write one in {persona.profile_path}.")
+        ]
         changes = self.bench.use(Amendments).history()
         if older := [str(change.id) for change in changes[:-_SHOWN]]:
             blocks.append(plain(f"Older changes: {', '.join(older)}."))

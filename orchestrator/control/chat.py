@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from orchestrator.channels.intake import Caller
+from orchestrator.control.desk import CONSULTING
 from orchestrator.control.records import incidents
 from orchestrator.control.status import Status
 from orchestrator.control.trace import trace
@@ -15,7 +16,6 @@ from orchestrator.store.store import Store
 from orchestrator.turns.ending import DETAILS
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
-from orchestrator.control.desk import CONSULTING
 from wire.codec import Event, encode
 from wire.control import Report
 from wire.outbound import Purpose

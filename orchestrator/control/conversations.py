@@ -12,12 +12,11 @@ from orchestrator.store.outbox import Action, Route
 from orchestrator.store.store import Store
 from orchestrator.turns.chores import COMPACTING, SCRUBBING
 from orchestrator.turns.erasure import Eraser
-from orchestrator.turns.history import ENTRY, History
+from orchestrator.turns.history import History
 from orchestrator.turns.scheduler import Scheduler
-from orchestrator.turns.titles import title
 from orchestrator.turns.table import TurnTable
+from orchestrator.turns.titles import title
 from orchestrator.turns.transcript import as_markdown, transcript
-from orchestrator.models.messages import words
 from orchestrator.turns.typed import USING
 from wire.control import Report
 from wire.outbound import plain
@@ -185,8 +184,10 @@ class Conversations:
     def _delete(self, argument: str, caller: Caller) -> Report | None:
         here = caller.scope.conversation or 0
         if not argument:
-            question = (f"Erase conversation {here}, and the memories that it made, for good? "
- f"To do so, send /delete {here}.")
+            question = (
+                f"Erase conversation {here}, and the memories that it made, for good? "
+                f"To do so, send /delete {here}."
+            )
             actions = [Action("Delete", "delete", here)]
             self._store.outbox.post(
                 caller.private, caller.scope, "answer", [plain(question)], actions

@@ -7,9 +7,9 @@ from typing import Any
 from orchestrator.store.log import Record
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.table import Turn
-from wire.outbound import plain
 from wire.codec import E, Event, Malformed, decode_any
 from wire.control import Report, Request
+from wire.outbound import plain
 from wire.problem import Problem
 
 CONSULTING = "control.requested"

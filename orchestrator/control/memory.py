@@ -22,7 +22,9 @@ from wire.outbound import plain
 from wire.problem import Problem
 
 _LISTED = 30
-_HOW = "/memory WORDS searches. Also: /memory set TOPIC: TEXT, /memory forget TOPIC, /memory export."
+_HOW = (
+    "/memory WORDS searches. Also: /memory set TOPIC: TEXT, /memory forget TOPIC, /memory export."
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ class MemoryDesk:
                 given[name] = store.secrets.redact(" ".join(value.split()))[:500]
         if old and base is not old and int(given.get("at") or 0) == int(old.at):
             given["at"] = time.time()
-        return old, replace(base, **given | {"at": given.get("at") or base.at})
+        given["at"] = given.get("at") or base.at
+        return old, replace(base, **given)
 
     async def _erase(self, request: EraseMemory) -> Report:
         store, topic = self.bench.store, topic_in(self._prefix(request.role), request.topic)
@@ -120,4 +123,6 @@ def add_commands(chat: ChatControl) -> None:
                 return Report.saying(_HOW, ok=verb == "help")
         return chat.consult(caller, request)
 
-    chat.add("memory", memory, "list or search memories; also set TOPIC: TEXT, forget TOPIC, export")
+    chat.add(
+        "memory", memory, "list or search memories; also set TOPIC: TEXT, forget TOPIC, export"
+    )

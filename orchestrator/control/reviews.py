@@ -42,7 +42,9 @@ class Reviews:
             now = TurnTable(self.store.db).model_of(caller.scope.conversation) or MAIN
             labels, question = list(dict.fromkeys([now, *seats]))[:2], argument
         if not question:
-            return Report.saying("Send /compare QUESTION, or /compare MODEL MODEL QUESTION.", ok=False)
+            return Report.saying(
+                "Send /compare QUESTION, or /compare MODEL MODEL QUESTION.", ok=False
+            )
         random.shuffle(labels)
         self.scheduler.begin(COMPARING, caller.scope, caller.route, question, models=labels)
         return None

@@ -48,7 +48,9 @@ class Usage:
             for name, calls, tokens, cached, dollars, unpriced in rows:
                 cost = [money(dollars)] * bool(dollars or not unpriced)
                 cost += ["price unknown"] * bool(unpriced)
-                used = f"calls: {calls:,}, tokens: {tokens:,}" + f", cached: {cached:,}" * bool(cached)
+                used = f"calls: {calls:,}, tokens: {tokens:,}" + f", cached: {cached:,}" * bool(
+                    cached
+                )
                 yield f"  {name}: {' + '.join(cost)} ({used})"
 
 
@@ -65,10 +67,14 @@ class ModelChoice:
         label, text = [*argument.split(None, 1), "", ""][:2]
         if not label:
             now = turns.model_of(here) or (role and role.model) or MAIN
-            lines = [self._describe(seat) + ", in use here" * (n == now) for n, seat in seats.items()]
+            lines = [
+                self._describe(seat) + ", in use here" * (n == now) for n, seat in seats.items()
+            ]
             return Report.saying("\n".join([*lines, "/model NAME switches."]))
         if (seat := seats.get(label.lower())) is None:
-            return Report.saying(f"There is no model {label}. These are: {', '.join(seats)}.", ok=False)
+            return Report.saying(
+                f"There is no model {label}. These are: {', '.join(seats)}.", ok=False
+            )
         private = self.store.db.value("SELECT private FROM conversations WHERE id = ?", here)
         if (leaves := self.panel.leaves(seat)) and private:
             return Report.saying(f"{PRIVATE} /new starts afresh.", ok=False)
@@ -82,7 +88,9 @@ class ModelChoice:
     def _describe(self, seat: Seat) -> str:
         price = "free" if seat.price == FREE else "price unknown"
         if seat.price and seat.price != FREE:
-            price = f"{money(seat.price.read)} in and {money(seat.price.written)} out a million tokens"
+            price = (
+                f"{money(seat.price.read)} in and {money(seat.price.written)} out a million tokens"
+            )
         parts = [seat.name, "local" if seat.settings.is_local else "cloud", price]
         parts += ["a fallback"] * (seat.label in self.panel.fallback)
         parts += ["for summaries and titles"] * (seat.label == self.panel.cheap)

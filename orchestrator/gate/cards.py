@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.gate.effects import (
     Amend,
-    Remember,
     Delegate,
     Delete,
     Effect,
@@ -18,6 +17,7 @@ from orchestrator.gate.effects import (
     Proposal,
     Read,
     Recall,
+    Remember,
     Request,
     Run,
     Search,

@@ -8,7 +8,9 @@ from typing import Literal
 
 from runner import documents, text
 
-Kind = Literal["read", "write", "run", "network", "secret", "host", "mcp", "delegate", "memory", "self"]
+Kind = Literal[
+    "read", "write", "run", "network", "secret", "host", "mcp", "delegate", "memory", "self"
+]
 """The kinds of effect, which a role's `scopes` name."""
 
 

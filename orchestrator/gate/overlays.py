@@ -33,7 +33,9 @@ def overlaid(declared: Role, overlays: Mapping[str, str]) -> Role:
         role = replace(
             role,
             prompts=role.prompts + over.prompts * own,
-            tools=tuple(dict.fromkeys(_both(role.tools, over.tools) + _both(over.tools, role.tools))),
+            tools=tuple(
+                dict.fromkeys(_both(role.tools, over.tools) + _both(over.tools, role.tools))
+            ),
             scopes=role.scopes & over.scopes,
             ask_tools=role.ask_tools + over.ask_tools,
             ask_paths=role.ask_paths + over.ask_paths,

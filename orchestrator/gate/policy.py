@@ -9,7 +9,6 @@ from typing import Literal
 from orchestrator.gate import urls
 from orchestrator.gate.effects import (
     Amend,
-    Remember,
     Delegate,
     Delete,
     Effect,
@@ -18,6 +17,7 @@ from orchestrator.gate.effects import (
     McpCall,
     Read,
     Recall,
+    Remember,
     Request,
     Run,
     Search,

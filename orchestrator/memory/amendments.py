@@ -100,7 +100,9 @@ class Amendments:
 
     def _file(self, subject: Subject) -> Path:
         if not re.fullmatch(rf"{NAME}(/\w[\w.-]{{0,99}}){{1,4}}", subject.name):
-            raise Problem("A skill's name is like weekly-report, and a file's like weekly-report/run.sh.")
+            raise Problem(
+                "A skill's name is like weekly-report, and a file's like weekly-report/run.sh."
+            )
         folder, _, inner = subject.name.partition("/")
         top = (self._shelf.place(subject.role) / folder).resolve()
         if not (path := (top / inner).resolve()).is_relative_to(top):

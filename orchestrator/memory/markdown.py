@@ -49,7 +49,9 @@ def read(text: str) -> list[Note]:
             notes.append(Note.model_validate(fields | {"content": fields["content"].strip()}))
         except ValidationError as error:
             fault = error.errors()[0]
-            raise Problem(f"line {number}: its {fault['loc'][0]} is wrong. {fault['msg']}.") from None
+            raise Problem(
+                f"line {number}: its {fault['loc'][0]} is wrong. {fault['msg']}."
+            ) from None
     return notes
 
 

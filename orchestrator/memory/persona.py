@@ -35,7 +35,9 @@ class Persona:
         return text and self.secrets.redact(text)
 
     def text(self, role: str) -> str:
-        changes = (self.amendments.text(Subject("persona", r)) for r in dict.fromkeys((DEFAULT, role)))
+        changes = (
+            self.amendments.text(Subject("persona", r)) for r in dict.fromkeys((DEFAULT, role))
+        )
         parts = [
             ("Your operator's Profile. It comes before your name and style above:", self.profile()),
             ("Changes that they have approved:", "\n".join(filter(None, changes))),

@@ -42,7 +42,9 @@ class Recall:
     settings: MemorySettings
     zone: tzinfo | None
 
-    async def find(self, query: str, prefix: str, limit: int, *, sure: bool = False) -> list[Memory]:
+    async def find(
+        self, query: str, prefix: str, limit: int, *, sure: bool = False
+    ) -> list[Memory]:
         if not query.strip():
             return sorted(self.store.memories.under(prefix), key=lambda m: -m.at)[:limit]
         hits = await self.index.kept(query, prefix, 3 * limit, sure=sure)
@@ -63,7 +65,9 @@ class Recall:
                 memory.source or self.store.memories.in_view(memory.id, turn.conversation)
             ):
                 cut = "… memory_read has the rest." * (len(whole) > room)
-                told[memory.id] = f"{note('From your memory.')} {whole[:room].decode(errors='ignore')}{cut}"
+                told[memory.id] = (
+                    f"{note('From your memory.')} {whole[:room].decode(errors='ignore')}{cut}"
+                )
                 room -= len(whole)
         return told
 

@@ -54,7 +54,8 @@ def keep(
     if old is None or old.content == content:
         return f"Kept, as {topic}."
     job.source = old.source
-    return f"Kept, as {topic}. It replaces this, which needs another topic if it is still true: {old.content}"
+    replaced = "It replaces this, which needs another topic if it is still true:"
+    return f"Kept, as {topic}. {replaced} {old.content}"
 
 
 class ReadMemory(Tool, frozen=True):

@@ -56,7 +56,9 @@ class Chat(Dialect):
                 *(usage.get("prompt_tokens"), usage.get("completion_tokens")),
                 *(cache.get("cached_tokens"), cache.get("cache_write_tokens")),
             )
-            if self.endpoint.provider == "openrouter" and isinstance(usage.get("cost"), int | float):
+            if self.endpoint.provider == "openrouter" and isinstance(
+                usage.get("cost"), int | float
+            ):
                 completion.dollars = usage["cost"] if 0 <= usage["cost"] < 1e6 else None
         for choice in (event.get("choices") or [])[:1]:
             delta = choice.get("delta") or choice.get("message") or {}

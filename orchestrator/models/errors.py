@@ -69,7 +69,9 @@ def refusal(endpoint: Endpoint, status: int, body: Any, retry_after: float = 0) 
         fault, text = Fault.SIGNATURE, f"{who} refused the model's earlier reasoning."
     elif status == 404 or status < 400:
         fault = Fault.REJECTED
-        text = f"{who} has no model {endpoint.model}. Check name and base_url under {endpoint.table}."
+        text = (
+            f"{who} has no model {endpoint.model}. Check name and base_url under {endpoint.table}."
+        )
     else:
         fault, text = Fault.REJECTED, f"{who} refused the request ({status})."
     return ModelError(fault, f"{text} It said: {said}" if said else text, retry_after)

@@ -37,7 +37,9 @@ class Ollama(Dialect):
         if not self._sees and any(isinstance(e, Said) and e.images for e in prompt.entries):
             raise ModelError(Fault.REJECTED, "This model cannot see images.")
         settings, tools = self.endpoint.settings, prompt.tools if self._calls_tools else ()
-        if replace(prompt, tools=tools).tokens > settings.context_tokens:  # Older ones would cut it.
+        if (
+            replace(prompt, tools=tools).tokens > settings.context_tokens
+        ):  # Older ones would cut it.
             fix = "Raise context_tokens for it in the settings, or send less."
             raise ModelError(Fault.OVERFLOW, f"That is more than the model can read at once. {fix}")
         return {"truncate": False, "shift": False} | present(

@@ -113,7 +113,9 @@ def endpoints(
         except Problem as problem:
             found[label] = problem
     usable = {label: each for label, each in found.items() if isinstance(each, Endpoint)}
-    at_home = {each.key_name for each in usable.values() if each.url == PROVIDERS[each.provider].url}
+    at_home = {
+        each.key_name for each in usable.values() if each.url == PROVIDERS[each.provider].url
+    }
     for label, each in usable.items():
         elsewhere = each.url != PROVIDERS[each.provider].url and not each.settings.secret
         if elsewhere and each.key_name in at_home:

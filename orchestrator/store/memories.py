@@ -89,7 +89,9 @@ class Memories:
                 change = "UPDATE memories SET ended = NULL, ended_in = NULL WHERE id = ?"
                 self._db.change(change, memory.id)
                 self._db.change("DELETE FROM veiled WHERE memory = ?", memory.id)
-        self._db.change("UPDATE memories SET ended_in = NULL WHERE ended_in = ?1 AND turn = ?1", turn)
+        self._db.change(
+            "UPDATE memories SET ended_in = NULL WHERE ended_in = ?1 AND turn = ?1", turn
+        )
         return done
 
     def note_recall(self, memory: int, event: int) -> None:

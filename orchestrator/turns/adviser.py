@@ -50,7 +50,9 @@ class Adviser:
             for seat in (seats := self.chooser.for_chores(turn, role)):
                 self.attempts.stage.show(turn.id, activity="summarising")
                 try:
-                    advice, completion = await self.attempts.persist(turn, seat, prompt, "summaries")
+                    advice, completion = await self.attempts.persist(
+                        turn, seat, prompt, "summaries"
+                    )
                 except ModelError as error:
                     if seat is seats[-1] and error.fault not in (Fault.OVERFLOW, Fault.REJECTED):
                         raise

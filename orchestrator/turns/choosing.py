@@ -36,7 +36,7 @@ class Chooser:
     def for_chores(self, turn: Turn, role: Role) -> list[Seat]:
         """Those that may be shown the conversation with no card, the cheap one first."""
         panel, home = self.panel, self.home(turn, role)
-        labels = panel.cheap, self.turns.kept_to(turn.id), home.label, MAIN
+        labels = panel.cheap or "", self.turns.kept_to(turn.id), home.label, MAIN
         seats = (panel.seats[label] for label in dict.fromkeys(labels) if label in panel.seats)
         return [seat for seat in seats if not panel.leaves(seat, home)]
 

@@ -29,7 +29,13 @@ class Ending:
     resume: Callable[[Scope], None] = lambda scope: None
     """Wakes the turn that waits for a sub-agent."""
 
-    def answer(self, turn: Turn, blocks: Sequence[Block], purpose: Purpose = "answer", actions: Sequence[Action] = ()) -> None:
+    def answer(
+        self,
+        turn: Turn,
+        blocks: Sequence[Block],
+        purpose: Purpose = "answer",
+        actions: Sequence[Action] = (),
+    ) -> None:
         log, text = self.store.log, "\n".join(block.text for block in blocks)
         with self.store.db.transaction():
             self.turns.set_state(turn.id, "ended")

@@ -11,6 +11,7 @@ from orchestrator.gate.grants import Grants
 from orchestrator.gate.links import Links
 from orchestrator.gate.policy import Circumstances, Verdict, bar, judge
 from orchestrator.gate.roles import Roles
+from orchestrator.store.database import StoreFailed
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.tool import Job, Tool, ToolFailed, Workbench
 from orchestrator.tools.web import WebSettings
@@ -19,7 +20,6 @@ from orchestrator.turns.history import MemoryStore
 from orchestrator.turns.table import Turn, TurnTable
 from runner import files
 from wire.problem import Problem
-from orchestrator.store.database import StoreFailed
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,13 @@ async def equip(world):
     assistant.configure(
         web={"search_url": "http://search.example", "megabytes": 1, "seconds": 3, "browsing": 12},
         roles={
-            "default": {"net_allowlist": allowed, "ask": ["diary/", "bank.example"]},
+            "default": {
+                "net_allowlist": allowed,
+                "ask": ["diary/", "bank.example"],
+                "reflect": True,
+            },
+            "nurse": {"tools": ["memory.*", "self.*"]},
+            "tutor": {"tools": ["memory.*", "self.*"], "reflect": True},
             "clerk": {**narrow, "prompt": "Keep the notes."},
             "reader": {"parent": "clerk", "fs_mode": "ro"},
             "courier": {"scopes": ["network", "write"], "net_allowlist": []},
