@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 from asyncio.subprocess import PIPE
@@ -14,7 +15,7 @@ from tests.harness.model import Held, call, say
 from tests.harness.terminal import StandIn, Terminal
 from tests.harness.waiting import PATIENCE, until
 from wire.inbound import CHUNK, MAX_MESSAGE
-from wire.outbound import Block, Button, File, Preview, code, plain
+from wire.outbound import Block, Button, File, Preview, SendMessage, code, plain
 
 
 @pytest.fixture
@@ -69,6 +70,21 @@ async def test_ask_does_not_wait_on_an_idle_pipe(assistant):
     command, pipes = [*assistant.program, "ask", "Hi"], {"stdin": PIPE, "stdout": PIPE}
     asking = await asyncio.create_subprocess_exec(*command, env=assistant.env, **pipes)
     assert await asyncio.wait_for(asking.stdout.read(), PATIENCE) == b"You said: Hi\n"
+
+
+@pytest.mark.fresh
+async def test_ask_ends_when_its_output_cannot_be_written(assistant, core):
+    reader, writer = os.pipe()
+    command, pipes = [*assistant.program, "ask"], {"stdin": PIPE, "stdout": writer, "stderr": PIPE}
+    asking = await asyncio.create_subprocess_exec(*command, env=assistant.env, **pipes)
+    os.close(reader)
+    os.close(writer)
+    ending = asyncio.create_task(asking.communicate(b"Hi"))
+    await core.hears()
+    await core.publishes(SendMessage(id="1", chat="main", purpose="answer", blocks=[plain("Hi")]))
+
+    _, said = await asyncio.wait_for(ending, PATIENCE)
+    assert (asking.returncode, said.count(b"\n"), b"cannot be written" in said) == (1, 1, True)
 
 
 async def test_two_terminals_each_get_their_own_answer(assistant):

@@ -6,7 +6,6 @@ import itertools
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -48,6 +47,7 @@ class Session:
         self._shown: set[str] = set()
         self._showing = asyncio.Lock()
         self._line: tuple[Bus, Link] | None = None
+        self._failure: Problem | None = None
         self.commands: dict[str, str] = {}
         self.saved: list[Path] = []
         self.pauses: asyncio.Queue[SendMessage] = asyncio.Queue()
@@ -116,6 +116,8 @@ class Session:
                 if login := self._login():
                     async with self._connected(login) as bus:
                         while bus.connected and not bus.reconnected.is_set():
+                            if self._failure:
+                                raise self._failure
                             await asyncio.sleep(0.25)
                     deadline = time.monotonic() + _RETURN_SECONDS
             await asyncio.sleep(0.1)
@@ -125,7 +127,15 @@ class Session:
     async def _connected(self, login: Login) -> AsyncIterator[Bus]:
         bus = Bus(login)
         link = Link(bus)
-        receive = partial(self._receive, link)
+
+        async def receive(subject: str, data: bytes) -> Delivery | None:
+            try:
+                return await self._receive(link, subject, data)
+            except OSError as error:  # As when a pipe's reader has gone, or the disk is full.
+                fix = "Run `sayso` to read the answer."
+                self._failure = Problem(f"The output cannot be written: {error.strerror}. {fix}")
+                return None
+
         try:
             async with asyncio.timeout(3):
                 await bus.connect()
