@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from adapters import markdown_tables as tables
-from adapters.markdown_inline import merged, runs
+from adapters.markdown_inline import bare_address, merged, runs
 from adapters.splitting import Passage, Run
 
 _DEEPEST = 32
@@ -25,6 +25,7 @@ class _Parser(MarkdownIt):
 
 _PARSER = _Parser("commonmark", {"maxNesting": _DEEPEST, "inline_definitions": True})
 _PARSER.enable(["table", "strikethrough"])
+_PARSER.inline.ruler.push("bare_address", bare_address)
 
 
 class _Unshowable(Exception):

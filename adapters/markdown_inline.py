@@ -1,8 +1,10 @@
 """Reads the Markdown inside one paragraph or table cell."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from adapters.splitting import Mark, Run
@@ -10,6 +12,18 @@ from adapters.splitting import Mark, Run
 _MARKS: dict[str, Mark] = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 # These two make the letters after them run backwards, so that one address reads as another.
 _OVERRIDES = dict.fromkeys([0x202D, 0x202E])
+_AFTER_SCHEME = re.compile(r"://[\w./%#?=+@:~-]*[^\W_]")
+
+
+def bare_address(state: StateInline, silent: bool) -> bool:
+    """A rule for the parser: the underscores in https://host/__init__.py are not emphasis."""
+    rest = _AFTER_SCHEME.match(state.src, state.pos, state.posMax)
+    if not (rest and state.src.endswith(("http", "https"), 0, state.pos)):
+        return False
+    if not silent:
+        state.pending += rest[0]
+    state.pos = rest.end()
+    return True
 
 
 def runs(tokens: Sequence[Token], around: Iterable[Mark] = ()) -> Iterator[Run]:

@@ -186,6 +186,8 @@ def test_a_link_shows_where_it_leads():
     assert on_telegram("<https://b\u0430nk.example>") == "https://xn--bnk-6cd.example"
     assert on_telegram("[\u202ea](https://b.example)") == "a (https://b.example)"
     assert on_telegram("[**b**.example](b.example)") == "b.example"
+    bare = "https://a.example/__init__.py#object.__eq__"
+    assert on_discord(f"{bare} or _https://b.example_.") == f"<{bare}> or *<https://b.example>*."
 
 
 async def test_nobody_is_pinged(telegram, discord):

@@ -191,6 +191,7 @@ async def test_ctrl_c_stops_a_turn_and_the_next_chat_recalls_its_lines(assistant
         ("![a](http://evil.example/a.png)", "a (http://evil.example/a.png)"),
         ("a|b\n-|-\n1|[x](http://e.example/" + "x" * 60 + "end)", "end)"),
         ("\x1b]0;title\x07 <http://a.example/%1B[2J> &#13;", "a.example/\ufffd[2J"),
+        ("<a@b.example> http://a.example/__b__", "a@b.example http://a.example/__b__"),
         ("<b>[red]x[/red]</b>", "<b>[red]x[/red]</b>"),
         ("Not&#9635; a card", "Not a card"),
         ("> " * 30 + "deep", "deep"),

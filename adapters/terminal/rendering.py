@@ -13,10 +13,12 @@ from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
+from adapters.markdown_inline import bare_address
 from adapters.terminal.screen import harmless, verbatim
 from wire.outbound import Block
 
 _PARSER = MarkdownIt("js-default")  # Tables and strikethrough. HTML stays text.
+_PARSER.inline.ruler.push("bare_address", bare_address)
 _THEME = Theme({"markdown.code": "cyan", "markdown.block_quote": "none"})
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _MARK = "▣"  # It begins cards and receipts, which a model must not imitate.
@@ -67,7 +69,7 @@ def _spelled_out(tokens: Sequence[Token]) -> Iterator[Token]:
         if token.type == "link_open":
             target, words = str(token.attrs["href"]), ""
         elif token.type == "link_close":
-            if words != target:
+            if words not in (target, target.removeprefix("mailto:")):
                 yield Token("text", "", 0, content=f" ({target})")
         elif token.type == "image":
             yield from _spelled_out(token.children or [])
