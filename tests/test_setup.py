@@ -1,6 +1,7 @@
 """Moving in and staying up: setup, doctor, the service, logs and completion."""
 
 import json
+import os
 import plistlib
 import re
 import shutil
@@ -296,6 +297,20 @@ async def test_a_first_start_in_a_terminal_offers_setup(assistant, programs):
             await terminal.shows("Sayso is running")
             terminal.process.send_signal(signal.SIGTERM)
             await until(lambda: terminal.process.returncode == 0)
+
+
+def test_an_environment_that_has_lost_its_python_is_made_again(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    script = """. scripts/prepare
+    make_environment() { echo "Making $venv"; exit; }
+    touch pyproject.toml constraints.txt; mkdir .venv
+    printf %s "$root $(cksum </dev/null)" >.venv/stamp
+    prepare_python ''"""
+    command, env = ["sh", "-c", script, "scripts/run"], {"PATH": os.defpath, "CDPATH": "."}
+
+    ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    assert ran.stdout == f"Making {tmp_path.resolve()}/.venv\n", ran.stderr
 
 
 @pytest.mark.parametrize(
