@@ -18,7 +18,7 @@ def text(question: str, default: str = "") -> str:
 
 def address(question: str, default: str | None) -> str:
     """With no scheme, a name with a dot is taken to be on the internet."""
-    typed = text(question, default or "")
+    typed = re.split("/?[?#]", text(question, default or ""))[0]  # As copied from a browser.
     public = re.match(r"[^/:]*\.[a-zA-Z]", typed)
     return typed if "://" in typed else f"{'https' if public else 'http'}://{typed}"
 

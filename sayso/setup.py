@@ -1,5 +1,6 @@
 """`sayso setup`: asks about each part, tries the answer, and saves only what works."""
 
+import contextlib
 import os
 import shutil
 import sys
@@ -23,8 +24,12 @@ Question = Callable[[Trial], questions.Proposal | None]
 
 def setup(home: Home, options: Namespace) -> int:
     walk = _Walk(home)
-    print(f"This sets up Sayso in {home.path}. Each answer is tried before it is saved.")
-    print("Enter takes what is in brackets. Ctrl-C stops, and you can run it again at any time.")
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  Without it, an arrow key becomes part of the answer.
+    print(f"This sets up Sayso in {home.path}.")
+    print("Each answer is tried before it is saved. Enter takes what is in brackets.")
+    print("Ctrl-C stops, and you can run it again at any time.")
     try:
         walk.settle("Model", _model_if_any, questions.model)
         walk.settle("Telegram", checks.telegram, partial(questions.chat_app, "telegram"))
