@@ -15,12 +15,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo
 
 import aiohttp
 
-from orchestrator.models.errors import ModelError
+from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.http import HttpModel, proxy_for
 from orchestrator.models.messages import Prompt, Said
 from orchestrator.models.settings import PROVIDERS, choose
@@ -58,11 +58,13 @@ def run(check: Check, trial: Trial) -> str | None:
 
 
 async def model(trial: Trial) -> str:
-    adviser = HttpModel(choose(trial.settings.model, trial.secrets))
+    adviser = HttpModel(endpoint := choose(trial.settings.model, trial.secrets))
     try:
         await adviser.complete(Prompt("Answer in one word.", [], [Said(text="Say OK.")]))
     except ModelError as error:
-        raise Problem(str(error)) from None
+        bare = endpoint.api == "chat" and not urlsplit(endpoint.url).path
+        hint = "\nMost such addresses end in /v1." * (bare and error.fault is Fault.REJECTED)
+        raise Problem(f"{error}{hint}") from None
     finally:
         await adviser.close()
     return f"{adviser.name} answers."

@@ -35,9 +35,12 @@ class Proposal:
     values: dict[str, object] = field(default_factory=dict)
     """None removes a key."""
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    choice: str = ""
+    """What was picked from the list."""
 
 
-def model(now: Trial) -> Proposal | None:
+def model(now: Trial, failed: Proposal | None) -> Proposal | None:
+    """After a failure, Enter repeats that answer, so that its key goes to no other provider."""
     old = now.settings.model
     url, local = asyncio.run(checks.ollama(now.settings))
     options = _HOSTED | {
@@ -45,13 +48,16 @@ def model(now: Trial) -> Proposal | None:
         "other": "Another server that speaks OpenAI's protocol, such as llama.cpp or vLLM",
     }
     current = "other" if old.base_url and old.provider in (None, "openai") else old.provider
-    choice = prompts.pick(options | _SKIP, current or ("ollama" if local else "anthropic"))
+    usual = current or ("ollama" if local else "anthropic")
+    choice = prompts.pick(options | _SKIP, failed.choice if failed else usual)
     if choice == "skip":
         return None
     provider = "openai" if choice == "other" else choice
     known, same = PROVIDERS[provider], choice == current
     name = old.name if same else ""
     address = old.base_url if provider == (old.provider or "openai") else None
+    last = failed.values if failed and failed.choice == choice else {}
+    name = str(last.get("name", name))
     if choice == "ollama":
         if local is None:
             raise Problem(f"No Ollama answers at {url}. Run `ollama serve`, or set OLLAMA_HOST.")
@@ -60,7 +66,7 @@ def model(now: Trial) -> Proposal | None:
         name = prompts.pick({each: each for each in local}, name if name in local else local[0])
         address, secrets = None if url == known.url else url, {}
     elif choice == "other":
-        address = prompts.address(_ADDRESS, address)
+        address = prompts.address(_ADDRESS, str(last["base_url"]) if last else address)
         secrets = _secret(now, known.key, optional=True)
         name = prompts.text("The model's name", name)
     else:
@@ -71,16 +77,16 @@ def model(now: Trial) -> Proposal | None:
     values: dict[str, object] = {"provider": provider, "name": name, "base_url": address}
     if address != old.base_url:
         values["api"] = None
-    return Proposal(("model",), values, secrets)
+    return Proposal(("model",), values, secrets, choice)
 
 
-def chat_app(name: str, now: Trial) -> Proposal | None:
+def chat_app(name: str, now: Trial, failed: Proposal | None) -> Proposal | None:
     prompts.say(_BOTS[name])
     token = _typed(f"{TOKENS[name]} (hidden; Enter skips {name.capitalize()})")
     return Proposal(secrets={TOKENS[name]: token}) if token else None
 
 
-def time_zone(now: Trial) -> Proposal:
+def time_zone(now: Trial, failed: Proposal | None) -> Proposal:
     typed = prompts.text("Your time zone, or its city").lower().replace(" ", "_")
     names = sorted(zoneinfo.available_timezones())
     zones = {name.rpartition("/")[2].lower(): name for name in names}
@@ -92,22 +98,25 @@ def time_zone(now: Trial) -> Proposal:
     return Proposal(values={"timezone": zones[typed]})
 
 
-def search(now: Trial) -> Proposal | None:
+def search(now: Trial, failed: Proposal | None) -> Proposal | None:
     current = now.settings.web.provider(now.secrets)
     options = {
         "brave": "Brave, with a key from https://brave.com/search/api",
         "searxng": "A SearXNG server",
     }
-    if (choice := prompts.pick(options | _SKIP, current or "skip")) == "skip":
+    choice = prompts.pick(options | _SKIP, failed.choice if failed else current or "skip")
+    if choice == "skip":
         return None
     url = now.settings.web.search_url if choice == current else None
+    secrets = {}
     if choice == "brave":
-        return Proposal(("web",), {"search": choice, "search_url": url}, _secret(now, BRAVE_KEY))
-    url = prompts.address("Its address", url)
-    return Proposal(("web",), {"search": choice, "search_url": url})
+        secrets = _secret(now, BRAVE_KEY)
+    else:
+        url = prompts.address("Its address", url)
+    return Proposal(("web",), {"search": choice, "search_url": url}, secrets, choice)
 
 
-def transcription(now: Trial) -> Proposal | None:
+def transcription(now: Trial, failed: Proposal | None) -> Proposal | None:
     old = now.settings.transcription
     options = {
         "local": "Whisper on this machine: private, and a download of several hundred MB",
@@ -116,7 +125,7 @@ def transcription(now: Trial) -> Proposal | None:
     }
     remote = "openai" if old.base_url == speech.OPENAI.url else "other"
     current = "local" if old.local else remote if old.base_url else "skip"
-    if (choice := prompts.pick(options | _SKIP, current)) == "skip":
+    if (choice := prompts.pick(options | _SKIP, failed.choice if failed else current)) == "skip":
         return None
     values: dict[str, object] = {"local": None, "base_url": None, "model": None}
     name, secrets = old.model if choice == current else "", {}
@@ -137,7 +146,7 @@ def transcription(now: Trial) -> Proposal | None:
         values["base_url"] = prompts.address(_ADDRESS, old.base_url if choice == current else None)
         secrets = _secret(now, speech.KEY, optional=True)
         values["model"] = prompts.text("The model's name", name or "whisper-1")
-    return Proposal(("transcription",), values, secrets)
+    return Proposal(("transcription",), values, secrets, choice)
 
 
 def _install_whisper() -> None:

@@ -19,7 +19,7 @@ from sayso.settings import check, load
 from wire import control
 from wire.problem import Problem
 
-Question = Callable[[Trial], questions.Proposal | None]
+Question = Callable[[Trial, questions.Proposal | None], questions.Proposal | None]
 
 
 def setup(home: Home, options: Namespace) -> int:
@@ -75,9 +75,10 @@ class _Walk:
         works = _shown(test, self._now)
         if works and prompts.confirm("Keep that?"):
             return
+        proposal = None
         while True:
             try:
-                if (proposal := ask(self._now)) is None:
+                if (proposal := ask(self._now, proposal)) is None:
                     break
                 changed = editing.changed(self._home.settings, proposal.table, proposal.values)
                 trial = Trial(self._home, check(changed), {**self._now.secrets, **proposal.secrets})

@@ -98,13 +98,16 @@ async def test_setup_tries_each_answer_stores_it_and_pairs(
     secrets = [assistant.env.pop(n) for n in ("OPENAI_API_KEY", telegram.token, discord.token)]
 
     async with Terminal(assistant, "setup") as terminal:
-        for key, verdict in (("a-wrong-key", "refused the key"), (model.api_key, "answers")):
-            await answers(terminal, ("Which", "5"), ("address", model.openai_url))
-            await answers(terminal, ("hidden", key), ("name", "sim-model"))
-            await terminal.shows(verdict)
+        await answers(terminal, ("Which", "5"), ("address", model.url), ("hidden", model.api_key))
+        await answers(terminal, ("name", "sim-model"), ("end in /v1", ""))
+        for address, key in ((model.openai_url, "a-wrong-key"), ("", model.api_key)):
+            await answers(terminal, ("Which [5]", ""), ("address", address))
+            await answers(terminal, ("hidden", key), ("name [sim-model]", ""))
             if key != model.api_key:
+                await terminal.shows("refused the key")
                 assert "model" not in settings(assistant)
                 await answers(terminal, ("Try again", ""))
+        await terminal.shows("answers")
         await answers(terminal, ("hidden", "12:wrong"), ("refused the token", ""))
         await answers(terminal, ("hidden", f' "{telegram.sim.token}"'))
         await terminal.shows("@sim_bot")
