@@ -1,5 +1,6 @@
 """`sayso doctor`: tries each part, and gives the fix for each failure."""
 
+import re
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
@@ -35,6 +36,7 @@ def doctor(home: Home, options: Namespace) -> int:
         except (Problem, OSError) as problem:
             verdict, text = "FAIL", str(problem)
             failed.append(part)
+        text = re.sub(r"(?<=`)sayso(?= )", prompts.program(options), text)
         prompts.say(f"{part}: {text}", f"{verdict:5}")
         return verdict != "FAIL"
 

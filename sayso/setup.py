@@ -178,7 +178,7 @@ def _pair(home: Home) -> list[str]:
 
 
 def _say_what_next(home: Home, options: Namespace, wanting: list[str]) -> None:
-    sayso = "sayso" + (f" --instance {options.instance}" if "instance" in options else "")
+    sayso = prompts.program(options)
     steps = {"": "chat in this terminal", "doctor": "try every part again", "stop": "stop it"}
     if managers.available(home) and not managers.installed(home):
         steps["service install"] = "keep it running after a reboot"

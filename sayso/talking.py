@@ -8,14 +8,15 @@ from functools import partial
 
 from adapters.terminal import piped
 from adapters.terminal.dialogues import JsonQuestion, LineChat, Question, failed_as_json
-from sayso import remote
+from sayso import prompts, remote
 from sayso.home import Home
 from wire.problem import Problem
 
 
 def chat(home: Home, options: Namespace) -> int:
     if remote.start(home):
-        print("Started Sayso in the background. `sayso stop` stops it.", file=sys.stderr)
+        sayso = prompts.program(options)
+        print(f"Started Sayso in the background. `{sayso} stop` stops it.", file=sys.stderr)
     login = partial(remote.login, home)
     if os.isatty(0) and os.isatty(1) and os.environ.get("TERM") not in ("dumb", "unknown"):
         from adapters.terminal.chat import Chat
@@ -28,14 +29,15 @@ def chat(home: Home, options: Namespace) -> int:
 
 def ask(home: Home, options: Namespace) -> int:
     try:
-        return _ask(home, options.text, JsonQuestion if options.json else Question)
+        return _ask(home, options, JsonQuestion if options.json else Question)
     except Problem as problem:
         if options.json:
             return failed_as_json(problem)
         raise
 
 
-def _ask(home: Home, words: list[str], kind: type[Question]) -> int:
+def _ask(home: Home, options: Namespace, kind: type[Question]) -> int:
+    words = options.text
     dash = words[-1:] == ["-"]
     text = " ".join(words[:-1] if dash else words).strip()
     quote = piped.read(patient=dash or not (text or os.isatty(0)))
@@ -46,5 +48,6 @@ def _ask(home: Home, words: list[str], kind: type[Question]) -> int:
     try:
         return asyncio.run(question.session.run(question.talk))
     except KeyboardInterrupt:
-        print("\nThe turn goes on. `sayso ask /stop` ends it.", file=sys.stderr)
+        sayso = prompts.program(options)
+        print(f"\nThe turn goes on. `{sayso} ask /stop` ends it.", file=sys.stderr)
         raise

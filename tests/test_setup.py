@@ -247,6 +247,8 @@ async def test_a_named_instance_has_a_launchd_agent_of_its_own(world, assistant,
     shutil.copy(assistant.home / "sayso.toml", home)
     world.push_async_callback(assistant.cli, "--instance", "work", "stop")
 
+    refused = await assistant.cli("--instance", "work", "service", "install", DISCORD_BOT_TOKEN="a")
+    assert "| sayso --instance work secret set DISCORD_BOT_TOKEN" in refused.err
     assert (await assistant.cli("--instance", "work", "service", "install")).code == 0
 
     (agent,) = assistant.user.glob("Library/LaunchAgents/*")
