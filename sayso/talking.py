@@ -24,7 +24,7 @@ def chat(home: Home, options: Namespace) -> int:
         drawn = Chat(login)
         return asyncio.run(drawn.session.run(drawn.talk))
     lines = LineChat(login)
-    return asyncio.run(lines.session.run(lines.talk))
+    return _run(lines)
 
 
 def ask(home: Home, options: Namespace) -> int:
@@ -46,8 +46,18 @@ def _ask(home: Home, options: Namespace, kind: type[Question]) -> int:
     remote.start(home)
     question = kind(partial(remote.login, home), text, quote)
     try:
-        return asyncio.run(question.session.run(question.talk))
+        return _run(question)
     except KeyboardInterrupt:
         sayso = prompts.program(options)
         print(f"\nThe turn goes on. `{sayso} ask /stop` ends it.", file=sys.stderr)
         raise
+
+
+def _run(dialogue: LineChat | Question) -> int:
+    try:
+        return asyncio.run(dialogue.session.run(dialogue.talk))
+    finally:
+        try:
+            print(end="", flush=True)
+        except OSError:  # The session has said so. Python would try again at exit, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
