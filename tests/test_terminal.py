@@ -15,7 +15,7 @@ from tests.harness.model import Held, call, say
 from tests.harness.terminal import StandIn, Terminal
 from tests.harness.waiting import PATIENCE, until
 from wire.inbound import CHUNK, MAX_MESSAGE
-from wire.outbound import Block, Button, File, Preview, SendMessage, code, plain
+from wire.outbound import Block, Button, File, Preview, code, plain
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ async def test_ask_ends_when_its_output_cannot_be_written(assistant, core):
     os.close(writer)
     ending = asyncio.create_task(asking.communicate(b"Hi"))
     await core.hears()
-    await core.publishes(SendMessage(id="1", chat="main", purpose="answer", blocks=[plain("Hi")]))
+    assert (await core.sends("answer", plain("Hello"))).outcome == "later"
 
     _, said = await asyncio.wait_for(ending, PATIENCE)
     assert (asking.returncode, said.count(b"\n"), b"cannot be written" in said) == (1, 1, True)

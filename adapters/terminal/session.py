@@ -134,7 +134,7 @@ class Session:
             except OSError as error:  # As when a pipe's reader has gone, or the disk is full.
                 fix = "Run `sayso` to read the answer."
                 self._failure = Problem(f"The output cannot be written: {error.strerror}. {fix}")
-                return None
+                return Delivery(outcome="later", reason="The terminal's output cannot be written.")
 
         try:
             async with asyncio.timeout(3):
