@@ -23,7 +23,8 @@ import aiohttp
 from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.http import HttpModel, proxy_for
 from orchestrator.models.messages import Prompt, Said
-from orchestrator.models.settings import PROVIDERS, choose
+from orchestrator.models.prices import money
+from orchestrator.models.settings import MAIN, PROVIDERS, endpoints
 from orchestrator.models.speech import Transcriber
 from orchestrator.tools.web import BRAVE_KEY
 from runner.command import Unavailable, Walls
@@ -57,8 +58,11 @@ def run(check: Check, trial: Trial) -> str | None:
     return asyncio.run(check(trial))
 
 
-async def model(trial: Trial) -> str:
-    adviser = HttpModel(endpoint := choose(trial.settings.model, trial.secrets))
+async def model(trial: Trial, label: str = MAIN) -> str:
+    declared = {MAIN: trial.settings.model, **trial.settings.models}
+    if isinstance(endpoint := endpoints(declared, trial.secrets)[label], Problem):
+        raise endpoint
+    adviser = HttpModel(endpoint)
     try:
         await adviser.complete(Prompt("Answer in one word.", [], [Said(text="Say OK.")]))
     except ModelError as error:
@@ -122,6 +126,15 @@ async def clock(trial: Trial) -> str:
     now = datetime.now().astimezone(ZoneInfo(zone) if zone else None)
     where = zone or f"this machine's zone, {now:%Z}"
     return f"It is {now:%H:%M on %A} in {where}."
+
+
+async def spending(trial: Trial) -> str:
+    caps = trial.settings.spending
+    return (
+        f"It asks before it spends over {money(caps.day_dollars)} a day or "
+        f"{money(caps.month_dollars)} a month. A model whose price it does not know gets "
+        f"{caps.day_tokens:,} tokens a day."
+    )
 
 
 async def search(trial: Trial) -> str | None:

@@ -28,8 +28,10 @@ def ask(
         return asyncio.run(_answer(home, store, request))
 
 
-def demand(home: Home, request: Event, *, create: bool = False) -> control.Report:
-    if not (report := ask(home, request, create=create, patience=120)).ok:
+def demand(
+    home: Home, request: Event, *, create: bool = False, patience: float = 120
+) -> control.Report:
+    if not (report := ask(home, request, create=create, patience=patience)).ok:
         raise Problem(report.text)
     return report
 
@@ -64,8 +66,8 @@ async def _answer(home: Home, store: "Store", request: Event) -> control.Report:
     from sayso.settings import load
     from sayso.toolbox import Toolbox
 
-    own_secrets(store)
-    toolbox = Toolbox.build(home, load(home.settings), store)
+    own_secrets(store, settings := load(home.settings))
+    toolbox = Toolbox.build(home, settings, store)
     toolbox.register(desk)
     try:
         return await desk.answer(request)

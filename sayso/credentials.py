@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Mapping
 
-from orchestrator.models import speech
+from orchestrator.models import embedding, speech
 from orchestrator.models.settings import PROVIDERS, choose
 from orchestrator.store import keys
 from orchestrator.store.log import Log
@@ -16,7 +16,12 @@ from sayso.home import Home
 from sayso.settings import TOKENS, Settings
 from wire.problem import Problem
 
-_NAMES = (*TOKENS.values(), *(p.key for p in PROVIDERS.values() if p.key), BRAVE_KEY, speech.KEY)
+_USUAL = (*TOKENS.values(), *(p.key for p in PROVIDERS.values() if p.key))
+
+
+def _names(settings: Settings) -> list[str]:
+    chosen = (model.secret for model in (settings.model, *settings.models.values()))
+    return [*_USUAL, BRAVE_KEY, speech.KEY, embedding.KEY, *filter(None, chosen)]
 
 
 def clean(value: str) -> str:
@@ -32,27 +37,29 @@ def stored(home: Home) -> dict[str, str]:
         contextlib.closing(keys.unlock(home.path, passphrase.current)) as db,
     ):
         found = Secrets(db, Log(db)).all() if db.value("PRAGMA user_version") else {}
-    return {name: clean(found[name]) for name in _NAMES if name in found}
+    return {name: clean(value) for name, value in found.items()}
 
 
-def in_force(stored: Mapping[str, str]) -> dict[str, str]:
+def in_force(settings: Settings, stored: Mapping[str, str]) -> dict[str, str]:
     """The environment wins over the store."""
-    values = {name: clean(os.getenv(name, "")) or stored.get(name) for name in _NAMES}
+    values = {name: clean(os.getenv(name, "")) or stored.get(name) for name in _names(settings)}
     return {name: value for name, value in values.items() if value}
 
 
-def own_secrets(store: Store) -> dict[str, str]:
+def own_secrets(store: Store, settings: Settings) -> dict[str, str]:
     """Those in force, which from now on the store masks, and keeps from tools."""
-    found = in_force({name: clean(value) for name, value in store.secrets.all().items()})
-    store.secrets.own |= dict.fromkeys(_NAMES, "") | found
+    found = in_force(settings, {name: clean(value) for name, value in store.secrets.all().items()})
+    store.secrets.own |= dict.fromkeys(_names(settings), "") | found
     return found
 
 
 def needed(settings: Settings, secrets: Mapping[str, str]) -> list[str]:
     """Those of `secrets` that these settings use."""
     names = set(TOKENS.values())
-    with contextlib.suppress(Problem):
-        names.add(choose(settings.model, secrets).key_name)
+    for model in (settings.model, *settings.models.values()):
+        with contextlib.suppress(Problem):
+            names.add(choose(model, secrets).key_name)
+    names |= {embedding.KEY} if settings.embedding.base_url else set()
     if settings.web.provider(secrets) == "brave":
         names.add(BRAVE_KEY)
     if settings.transcription.base_url:

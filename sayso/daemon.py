@@ -38,7 +38,7 @@ def run(home: Home, passphrase: str | None = None) -> None:
     with home.locked(daemon=True):
         settings = load(home.settings)
         with contextlib.closing(open_store(home, passphrase)) as store:
-            secrets = own_secrets(store)
+            secrets = own_secrets(store, settings)
             log_to_stdout(store.secrets.known())
             warn_if_unused(home)
             asyncio.run(_serve(home, settings, store, secrets))

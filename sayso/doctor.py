@@ -10,7 +10,6 @@ from sayso import checks, consulting, credentials, managers, prompts, remote
 from sayso.home import Home
 from sayso.settings import Settings, load
 from wire import control
-from wire.codec import Event
 from wire.problem import Problem
 
 _CHECKS: dict[str, checks.Check] = {
@@ -23,6 +22,7 @@ _CHECKS: dict[str, checks.Check] = {
     "Voice notes": checks.transcription,
     "Sandbox": checks.sandbox,
 }
+_ask = partial(consulting.demand, create=True, patience=600)
 _KEYLESS = (checks.bus, checks.clock, checks.sandbox)
 
 
@@ -44,12 +44,15 @@ def doctor(home: Home, options: Namespace) -> int:
     opens = tell("Store", partial(_store, home))
     if readable:
         settings = load(home.settings)
-        secrets = credentials.in_force(credentials.stored(home) if opens else {})
+        secrets = credentials.in_force(settings, credentials.stored(home) if opens else {})
         trial = checks.Trial(home, settings, secrets)
         for part, check in _CHECKS.items():
             if opens or check in _KEYLESS:
                 tell(part, partial(checks.run, check, trial))
+        for label in settings.models if opens else ():
+            tell(f"Model {label}", partial(checks.run, partial(checks.model, label=label), trial))
         if opens and home.settings.exists() and tell("Workspace and roles", partial(_roles, home)):
+            tell("Profile and skills", partial(_character, home))
             for name in settings.mcp:
                 tell(f"MCP server {name}", partial(_server, home, settings, name))
     tell("Daemon", partial(_daemon, home))
@@ -75,16 +78,17 @@ def _roles(home: Home) -> str:
     return "They can be used."
 
 
+def _character(home: Home) -> str:
+    _ask(home, control.ShowPersona())
+    if faults := _ask(home, control.ListSkills()).data["faults"]:
+        raise Problem("\n".join(f"The skill {name}: {fault}" for name, fault in faults.items()))
+    return "They can be read."
+
+
 def _server(home: Home, settings: Settings, name: str) -> str:
     given = settings.mcp[name].model_dump(exclude_defaults=True)
     report = _ask(home, control.ConnectServer(name=name, settings=given))
     return f"It offers {len(report.data['tools'])} tools."
-
-
-def _ask(home: Home, request: Event) -> control.Report:
-    if not (report := consulting.ask(home, request, create=True, patience=600)).ok:
-        raise Problem(report.text)
-    return report
 
 
 def _daemon(home: Home) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import difflib
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import zoneinfo
@@ -26,6 +27,15 @@ _BOTS = {
     "On its Bot page, press Reset Token. Leave the privileged intents off.",
 }
 _ADDRESS = "Its address, such as http://127.0.0.1:8000/v1"
+_OTHER_KEY = "MODEL_API_KEY"
+_PROFILE = {
+    "What to call the assistant": "Your name",
+    "Who you are": "The operator",
+    "How it should write": "Style",
+    "What you will mainly use it for": "Main uses",
+    "Your preferences": "Preferences",
+    "What it must never do": "Never",
+}
 _SKIP = {"skip": "Not now"}
 
 
@@ -56,6 +66,7 @@ def model(now: Trial, failed: Proposal | None) -> Proposal | None:
     known, same = PROVIDERS[provider], choice == current
     name = old.name if same else ""
     address = old.base_url if provider == (old.provider or "openai") else None
+    secret: str | None = None
     last = failed.values if failed and failed.choice == choice else {}
     name = str(last.get("name", name))
     if choice == "ollama":
@@ -67,7 +78,8 @@ def model(now: Trial, failed: Proposal | None) -> Proposal | None:
         address, secrets = None if url == known.url else url, {}
     elif choice == "other":
         address = prompts.address(_ADDRESS, str(last["base_url"]) if last else address)
-        secrets = _secret(now, known.key, optional=True)
+        secrets = _secret(now, _OTHER_KEY, optional=True)
+        secret = _OTHER_KEY * bool(secrets or _OTHER_KEY in now.secrets)
         name = prompts.text("The model's name", name)
     else:
         if address and not prompts.confirm(f"Reach it at {address}, as the settings say?"):
@@ -75,8 +87,11 @@ def model(now: Trial, failed: Proposal | None) -> Proposal | None:
         secrets = _secret(now, known.key)
         name = prompts.text("The model's name", name or known.model)
     values: dict[str, object] = {"provider": provider, "name": name, "base_url": address}
+    values["secret"] = secret
     if address != old.base_url:
-        values["api"] = None
+        values |= {"api": None, "local": None}
+    if name != old.name:
+        values |= {"price_in": None, "price_out": None}
     return Proposal(("model",), values, secrets, choice)
 
 
@@ -96,6 +111,22 @@ def time_zone(now: Trial, failed: Proposal | None) -> Proposal:
         hint = f"Did you mean {close[0]}?" if close else "Try a large city near you, as in Madrid."
         raise Problem(f"No time zone has that name. {hint}")
     return Proposal(values={"timezone": zones[typed]})
+
+
+def spending(now: Trial, failed: Proposal | None) -> Proposal:
+    values: dict[str, object] = {}
+    for span in ("day", "month"):
+        old = getattr(now.settings.spending, key := f"{span}_dollars")
+        typed = prompts.text(f"Dollars a {span}", f"{old:g}").strip("$ ")
+        if not re.fullmatch(r"[0-9]{1,9}([.,][0-9]{1,2})?", typed):
+            raise Problem("Give an amount, such as 5 or 2.50.")
+        values[key] = float(typed.replace(",", "."))
+    return Proposal(("spending",), values)
+
+
+def profile() -> str:
+    answers = {label: well_formed(input(f"  {ask}: ")).strip() for ask, label in _PROFILE.items()}
+    return "".join(f"{label}: {answer}\n" for label, answer in answers.items() if answer)
 
 
 def search(now: Trial, failed: Proposal | None) -> Proposal | None:

@@ -50,8 +50,8 @@ def _check_unattended(home: Home, sayso: str) -> None:
             f"`{sayso} rekey --key-file`, or go on with `{sayso} start`."
         )
     stored = credentials.stored(home)
-    secrets = credentials.in_force(stored)
-    needed = credentials.needed(load(home.settings), secrets)
+    secrets = credentials.in_force(settings := load(home.settings), stored)
+    needed = credentials.needed(settings, secrets)
     if missing := [name for name in needed if stored.get(name) != secrets[name]]:
         steps = "".join(f"\n  printenv {name} | {sayso} secret set {name}" for name in missing)
         raise Problem(f"A service cannot see this shell's secrets. Store them first:{steps}")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.models.settings import choose
+from orchestrator.store.keys import write_private
 from sayso import checks, consulting, credentials, editing, managers, prompts, questions, remote
 from sayso.checks import Check, Trial
 from sayso.home import Home
@@ -37,6 +38,8 @@ def setup(home: Home, options: Namespace) -> int:
         walk.settle("Time zone", checks.clock, questions.time_zone)
         walk.settle("Web search", checks.search, questions.search)
         walk.settle("Voice notes", checks.transcription, questions.transcription)
+        walk.settle("Spending cap", checks.spending, questions.spending)
+        _write_profile(home)
         walk.prove_sandbox()
         walk.start()
         walk.wanting += _pair(home)
@@ -68,7 +71,8 @@ class _Walk:
 
     @property
     def _now(self) -> Trial:
-        return Trial(self._home, load(self._home.settings), credentials.in_force(self._stored))
+        settings = load(self._home.settings)
+        return Trial(self._home, settings, credentials.in_force(settings, self._stored))
 
     def settle(self, part: str, test: Check, ask: Question) -> None:
         print(f"\n{part}")
@@ -81,7 +85,8 @@ class _Walk:
                 if (proposal := ask(self._now, proposal)) is None:
                     break
                 changed = editing.changed(self._home.settings, proposal.table, proposal.values)
-                trial = Trial(self._home, check(changed), {**self._now.secrets, **proposal.secrets})
+                secrets = credentials.in_force(settings := check(changed), self._stored)
+                trial = Trial(self._home, settings, secrets | proposal.secrets)
                 if _shown(test, trial):
                     self._save(proposal)
                     return
@@ -127,6 +132,16 @@ class _Walk:
                 prompts.say("The changes count from `sayso stop` and `sayso start`.")
         started = remote.start(self._home)
         prompts.say(f"✓ Sayso is running{' in the background' * started}.")
+
+
+def _write_profile(home: Home) -> None:
+    print("\nProfile")
+    if not home.profile.exists():
+        prompts.say("The model reads this in every turn. Enter skips a question.")
+        if not (text := questions.profile()):
+            return
+        write_private(home.profile, text)
+    prompts.say(f"✓ It is in {home.profile}, which you can edit at any time.")
 
 
 def _shown(test: Check, trial: Trial) -> bool | None:

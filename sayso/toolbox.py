@@ -9,6 +9,7 @@ from pathlib import Path
 
 from yarl import URL
 
+from orchestrator.control import reviews
 from orchestrator.control.authority import Authority
 from orchestrator.control.character import Character
 from orchestrator.control.desk import Desk
@@ -43,6 +44,7 @@ from runner.web import looks_private
 from sayso.home import Home
 from sayso.places import own_places, workspace_of
 from sayso.settings import TOKENS, Settings, located
+from wire.control import ExportReviews
 from wire.settings import Misset
 from wire.subjects import CORE, TERMINAL
 
@@ -105,6 +107,7 @@ class Toolbox:
         Authority(self.bench, self.roles, self.registry).register(desk)
         MemoryDesk(self.bench).register(desk)
         Character(self.bench).register(desk)
+        desk.register(ExportReviews, lambda request: reviews.export(self.bench.store))
         Usage(self.bench.store, self.bench.use(Ledger)).register(desk)
 
     async def close(self) -> None:

@@ -104,7 +104,7 @@ async def test_redacting_a_turn_erases_its_memory_and_its_words_in_the_index(
     await telegram.says("/redact zebraquartz")
     await telegram.sees("Erased turns: 2")
     with assistant.database() as db:
-        tables = db.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+        tables = db.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
         assert [t for (t,) in tables if "zebraquart" in repr(db.rows(f'SELECT * FROM "{t}"'))] == []
 
 
@@ -143,9 +143,8 @@ async def test_a_memory_from_outside_text_keeps_its_mark(does, model, telegram, 
 
 async def test_a_group_gets_no_memory_unasked(does, model, telegram):
     await does(write("allergy", "The allergy is to walnuts."))
-    group = telegram.sim.group()
     model.will(read("allergy"))
-    await telegram.sim.say(f"@{telegram.sim.username} what is the allergy?", chat_id=group.id)
+    await telegram.sim.say("@sim_bot what is the allergy?", chat_id=-100_777)
     await telegram.sees_card("Others can read")
     assert "walnuts" not in model.context
 
@@ -179,6 +178,7 @@ async def test_memories_expire_and_outlast_old_history(world, assistant, does, m
     assistant.shift_clock(0)
     await world.start()
     await does(write("trip/now", "The trip is to Oslo.", days=2), write("trip/usual", "By train."))
+    await world.settled()
     await assistant.stop()
     assistant.shift_clock(30 * 86_400)
     await world.start()

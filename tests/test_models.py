@@ -137,8 +137,9 @@ async def test_the_cap_holds_across_restarts_and_calls_made_at_once(
     chunk = {"choices": [{"delta": {"content": "Dear."}, "finish_reason": "stop"}], **usage}
     dear = Held(say("", raw=f"data: {json.dumps(chunk)}\n\n".encode()))
     model.will(*[dear] * 20)
-    for group in [telegram.sim.group() for _ in range(8)]:
-        await telegram.sim.say(f"@{telegram.sim.username} hello", chat_id=group.id)
+    telegram.sim.chat(telegram.id)
+    for group in range(8):
+        await telegram.sim.say("@sim_bot hello", chat_id=-100_000 - group)
     await until(lambda: len(assistant.events("turn.started")) == 8 and len(model.requests) >= 3)
     dear.release.set()
     card = await telegram.sees_card("$1.20 of $1.00")

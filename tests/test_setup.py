@@ -118,6 +118,9 @@ async def test_setup_tries_each_answer_stores_it_and_pairs(
         await answers(terminal, ("Which", "2"), ("address", f"127.0.0.1:{sites.port}/?q=a"))
         await answers(terminal, ("Which", "3"), ("address", sites.url), ("hidden", "voice-key"))
         await answers(terminal, ("name", ""))
+        await answers(terminal, ("Keep that", "n"), ("a day [5]", "$2,50"), ("a month", ""))
+        await answers(terminal, ("call the assistant", "Zoë"), ("Who you are", "A beekeeper"))
+        await answers(terminal, ("write", ""), ("mainly", ""), ("preferences", ""), ("never", ""))
         await terminal.shows("A command ran in bubblewrap")
         await terminal.shows("Waiting for your message")
         for operator in (telegram, discord):
@@ -129,6 +132,8 @@ async def test_setup_tries_each_answer_stores_it_and_pairs(
 
     await telegram.says("Hello")
     await telegram.sees("You said: Hello")
+    assert "Your name: Zoë\nThe operator: A beekeeper" in model.requests[-1].system
+    assert settings(assistant)["spending"] == {"day_dollars": 2.5, "month_dollars": 50}
     saved = path.read_text()
     assert "# Mine\n" in saved and "[discord]  # At work" in saved
     assert settings(assistant)["timezone"] == "America/New_York"
@@ -137,12 +142,12 @@ async def test_setup_tries_each_answer_stores_it_and_pairs(
     assert not any(secret in saved + terminal.screen for secret in [*secrets, "voice-key"])
 
     before = await assistant.status()
-    again = await assistant.cli("setup", stdin="\n" * 6)
-    assert (again.code, again.out.count("Keep that?"), path.read_text()) == (0, 6, saved)
+    again = await assistant.cli("setup", stdin="\n" * 7)
+    assert (again.code, again.out.count("Keep that?"), path.read_text()) == (0, 7, saved)
     assert (await assistant.status())["pid"] == before["pid"]
 
     examined = await assistant.cli("doctor")
-    assert (examined.code, len(re.findall("(?m)^ok ", examined.out))) == (0, 12), examined.out
+    assert (examined.code, len(re.findall("(?m)^ok ", examined.out))) == (0, 13), examined.out
 
 
 async def test_setup_finds_ollama_and_keeps_what_worked_when_it_is_stopped(assistant, sites):
@@ -167,7 +172,7 @@ async def test_setup_finds_ollama_and_keeps_what_worked_when_it_is_stopped(assis
 async def test_setup_stores_a_key_from_the_shell_and_admits_what_does_not_work(assistant, programs):
     (programs / "bwrap").unlink(missing_ok=True)
 
-    ran = await assistant.cli("setup", stdin="\n" * 6 + "n\n\n")
+    ran = await assistant.cli("setup", stdin="\n" * 13 + "n\n\n")
 
     assert "bubblewrap is not installed" in ran.out
     assert "Not working yet: Sandbox." in ran.out

@@ -57,13 +57,15 @@ class Character:
         return Report.saying(f"Reverted. That is change {number}, which can be reverted in turn.")
 
     def _skills(self, request: ListSkills) -> Report:
-        shelf = self.bench.use(Shelf)
-        lines = [
-            f"{name}: {skill.description if isinstance(skill, Skill) else f'not in use. {skill}'}"
-            for name, (_, skill) in shelf.survey(role_of(self.bench, request.role)).items()
-        ]
+        shelf, skills, faults = self.bench.use(Shelf), {}, {}
+        for name, (_, skill) in shelf.survey(role_of(self.bench, request.role)).items():
+            if isinstance(skill, Skill):
+                skills[name] = skill.description
+            else:
+                faults[name] = f"not in use. {skill}"
+        text = "\n".join(line(f"{name}: {about}") for name, about in (skills | faults).items())
         none = f"There are no skills. Each is a folder in {shelf.folder}, with a SKILL.md."
-        return Report.saying("\n".join(map(line, lines)) or none)
+        return Report(blocks=[plain(text or none)], data={"skills": skills, "faults": faults})
 
 
 def add_commands(chat: ChatControl, roles: Roles) -> None:

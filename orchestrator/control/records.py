@@ -4,7 +4,6 @@ import asyncio
 import time
 from dataclasses import asdict, dataclass
 
-from orchestrator.control import reviews
 from orchestrator.control.desk import Desk
 from orchestrator.control.status import span
 from orchestrator.control.trace import trace
@@ -14,7 +13,6 @@ from orchestrator.store.audit import verify
 from orchestrator.store.store import Store
 from wire.control import (
     DeleteSecret,
-    ExportReviews,
     GetArtifact,
     GetTrace,
     GetTypedLines,
@@ -46,7 +44,6 @@ class Records:
         desk.register(RevokeGrant, lambda request: revoke(self.store, request.id))
         desk.register(ListArtifacts, self._list_artifacts)
         desk.register(GetArtifact, self._get_artifact)
-        desk.register(ExportReviews, lambda request: reviews.export(self.store))
         desk.register(GetTypedLines, self._typed_lines)
 
     async def _verify(self, request: VerifyLog) -> Report:

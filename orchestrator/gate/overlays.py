@@ -22,12 +22,14 @@ def check(text: str, declared: Role, tools: Collection[str]) -> None:
         raise Problem(said) from None
 
 
-def overlaid(declared: Role, overlays: Mapping[str, str]) -> Role:
+def overlaid(declared: Role, overlays: Mapping[str, str], tools: Collection[str]) -> Role:
     """What an ancestor gives up, it cannot reach through a child. Its prompt stays its own."""
     role = declared
     for name in filter(overlays.get, declared.lineage):
         settings = _read(overlays[name])
-        over = Narrowing(name, settings, None, role.workspace, ["*"]).role
+        over = Narrowing(
+            name, settings, None, role.workspace, [*tools, "*"]
+        ).role  # One may have gone.
         own = name == role.name
         given = {key: f"the overlay of {name}" for key in over.set_by if own or key != "prompt"}
         role = replace(

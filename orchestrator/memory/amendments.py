@@ -119,7 +119,8 @@ class Amendments:
 
     def _lay_over(self) -> None:
         texts = {name: self.text(Subject("role", name)) for name in self._declared}
-        self._roles.all.update({n: overlays.overlaid(r, texts) for n, r in self._declared.items()})
+        for name, role in self._declared.items():
+            self._roles.all[name] = overlays.overlaid(role, texts, self._tools)
 
 
 def _reverted(now: str, change: Amendment) -> str:

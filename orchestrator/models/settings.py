@@ -45,7 +45,7 @@ class ModelSettings(Section, frozen=True):
     context_tokens: int = Field(default=16_384, gt=0)
     working_tokens: int | None = Field(default=None, ge=500)
     stall_seconds: float = Field(default=180, gt=0)
-    secret: str = Field(default="", pattern=r"^([A-Z_][A-Z0-9_]{0,63})?$")
+    secret: str | None = Field(default=None, pattern=r"^([A-Z_][A-Z0-9_]{0,63})?$")
     local: bool | None = None
     price_in: float | None = Field(default=None, ge=0)
     price_out: float | None = Field(default=None, ge=0)
@@ -133,7 +133,7 @@ def choose(settings: ModelSettings, secrets: Mapping[str, str], label: str = MAI
             "OPENROUTER_API_KEY and restart Sayso."
         )
     provider, table = PROVIDERS[name], "[model]" if label == MAIN else f"[models.{label}]"
-    key = secrets.get(key_name := settings.secret or provider.key, "")
+    key = secrets.get(key_name := provider.key if settings.secret is None else settings.secret, "")
     if key_name and not key and (settings.secret or not settings.base_url):
         raise Problem(
             f"The {name} model needs a key. Set {key_name}, or run "

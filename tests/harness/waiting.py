@@ -1,9 +1,10 @@
 """Waits for something to become true."""
 
 import asyncio
+import os
 import time
 
-PATIENCE = 45  # Only a failing test waits this long.
+PATIENCE = float(os.environ.get("SAYSO_TEST_PATIENCE", 45))  # Only a failing test waits this long.
 
 
 async def until(condition, describe=lambda: "", patience=PATIENCE):
