@@ -1,0 +1,73 @@
+"""`sayso import`: the dry run, the question, and the work."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from orchestrator.gate.cards import line
+from sayso import prompts
+from sayso.home import Home
+from sayso.importing import hermes, memories, nanobot, openclaw, persona, servers, skills
+from sayso.importing.found import Found
+from sayso.importing.plan import Plan
+from wire.problem import Problem
+from wire.redact import redact
+
+_PEERS = {"openclaw": openclaw, "hermes": hermes, "nanobot": nanobot}
+
+
+def import_from(home: Home, options: Namespace) -> int:
+    found = _read(options.peer, Path(os.path.realpath(os.path.expanduser(options.folder))))
+    if home.path.resolve().is_relative_to(found.folder):
+        raise Problem(f"Sayso's home is inside {found.folder}, which an import must not change.")
+    plan = Plan(home, options.peer, found, set(servers.secrets_of(found)))
+    for part in (persona, memories, skills, servers):
+        part.prepare(plan)
+    found.leave("Models, chat apps and their keys", "`sayso setup` asks for them")
+    _show(plan)
+    if not plan.steps:
+        print("There is nothing to bring.")
+        return 0
+    if not (options.yes or sys.stdin.isatty()):
+        print("Nothing was changed: there is no terminal to ask on. To go on, add --yes.")
+        return 0
+    if not (options.yes or prompts.confirm("Bring these over?", default=False)):
+        print("Nothing was changed.")
+        return 0
+    home.create()
+    try:
+        for step in plan.steps:
+            step()
+    except Problem as problem:
+        raise Problem(f"{problem}\nThe import stopped there. Run it again for the rest.") from None
+    print(f"Imported. {found.folder} is as it was.")
+    return 0
+
+
+def _read(peer: str, folder: Path) -> Found:
+    if not folder.is_dir():
+        raise Problem(f"{folder} is not a folder. Give {peer}'s home, such as ~/.{peer}.")
+    fitting = [name for name, p in _PEERS.items() if any((folder / m).exists() for m in p.MARKS)]
+    if peer not in fitting:
+        other = fitting and f"It looks like {fitting[0]}'s: try `sayso import {fitting[0]}`."
+        raise Problem(
+            f"{folder} is not a home of {_PEERS[peer].TITLE}: it has no {_PEERS[peer].MARKS[0]}. "
+            + (other or f"That is usually in ~/.{peer}.")
+        )
+    found: Found = _PEERS[peer].read(folder)
+    if not found.workspace.is_dir():
+        found.leave(f"The workspace {found.workspace}", "there is no such folder")
+    return found
+
+
+def _show(plan: Plan) -> None:
+    found = plan.found
+    lines = [f"Dry run, from {found.folder} to {plan.home.path}."]
+    if not found.workspace.is_relative_to(found.folder):
+        lines.append(f"Its workspace is {found.workspace}.")
+    if plan.lines:
+        lines += ["", "To bring:", *(f"  {text}" for text in plan.lines)]
+    lines += ["", "Not brought:", *(f"  {what}: {why}." for what, why in found.left), ""]
+    for text in lines:
+        print(line(redact(text, plan.secrets)))

@@ -1,0 +1,118 @@
+"""What another assistant has, in terms that are the same for all of them."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runner import files
+from runner.text import NotText, decode
+from wire.codec import well_formed
+from wire.problem import Problem
+
+IDENTITY, CHARACTER = "Who the assistant is", "How the assistant behaves"
+OPERATOR, ORDERS = "Who the operator is", "Standing instructions"
+SCHEDULES = "schedules are not imported"
+CHATS = "past conversations are not imported"
+PLUGINS = "plugins and hooks run only in the assistant that they were written for"
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    text: str
+    title: str = ""
+    separator: str | None = None
+    """The line between its entries. With none, it is Markdown."""
+
+
+@dataclass
+class Found:
+    folder: Path
+    workspace: Path
+    persona: list[Document] = field(default_factory=list)
+    memory: list[Document] = field(default_factory=list)
+    skills: list[Path] = field(default_factory=list)
+    """Folders to search. Where two skills share a name, the first counts."""
+    disabled_skills: list[str] = field(default_factory=list)
+    bundled_skills: set[str] = field(default_factory=set)
+    """Digests of those that came with it."""
+    servers: dict[str, Any] = field(default_factory=dict)
+    default_transport: str = "http"
+    variables: dict[str, str] = field(default_factory=dict, repr=False)
+    left: list[tuple[str, str]] = field(default_factory=list)
+    """What is not brought, and why."""
+
+    def name(self, path: Path) -> str:
+        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+
+    def leave(self, what: Path | str, why: str) -> None:
+        self.left.append((self.name(what) if isinstance(what, Path) else what, why.rstrip(".")))
+
+    def leave_any(self, why: str, *paths: Path) -> None:
+        for path in paths:
+            with contextlib.suppress(OSError):
+                if any(path.iterdir()) if path.is_dir() else path.stat().st_size:
+                    self.leave(path, why)
+
+    @contextlib.contextmanager
+    def trying(self, what: Path | str) -> Iterator[None]:
+        """One thing that cannot be brought does not stop the rest."""
+        try:
+            yield
+        except Problem as problem:
+            self.leave(what, str(problem))
+        except OSError as error:
+            self.leave(what, error.strerror or str(error))
+
+    def inside(self, path: Path) -> Path:
+        real = Path(os.path.realpath(path))
+        if not any(map(real.is_relative_to, (self.folder, self.workspace))):
+            raise Problem(f"it leads out of the source, to {real}")
+        return real
+
+    def read(self, path: Path, title: str = "", separator: str | None = None) -> list[Document]:
+        """The file, if it is there and can be read."""
+        if os.path.lexists(path):
+            with self.trying(path):
+                return [Document(path, as_text(files.read(self.inside(path))), title, separator)]
+        return []
+
+    def walk(self, root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+        """As os.walk does, in order, past hidden folders, and through no link."""
+
+        def unreadable(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                self.leave(Path(error.filename), str(error.strerror))
+
+        with self.trying(root):
+            for top, folders, names in os.walk(self.inside(root), onerror=unreadable):
+                folders[:] = sorted(name for name in folders if not name.startswith("."))
+                yield Path(top), folders, sorted(names)
+                for link in (Path(top, name) for name in folders if Path(top, name).is_symlink()):
+                    self.leave(link, f"it is a link, to {os.path.realpath(link)}")
+
+    def read_notes(self, root: Path, *, generated: str = "") -> list[Document]:
+        notes = []
+        for top, folders, names in self.walk(root):
+            if generated in folders:
+                folders.remove(generated)
+                self.leave(top / generated, "these are reports on the other notes")
+            for name in names:
+                if name.lower().endswith(".md") and name != "HISTORY.md":
+                    notes += self.read(top / name)
+                elif not name.startswith("."):
+                    self.leave_any("only notes in Markdown become memories", top / name)
+        return notes
+
+
+def as_text(data: bytes) -> str:
+    try:
+        text = decode(data)[0]
+    except NotText as fault:
+        raise Problem(f"{fault}. Save it as UTF-8") from None
+    if well_formed(text) != text:
+        raise Problem("part of it is not UTF-8. Save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

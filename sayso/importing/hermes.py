@@ -1,0 +1,43 @@
+"""Hermes's home: settings in YAML, and memories with a § between them."""
+
+from pathlib import Path
+
+from sayso.importing import config
+from sayso.importing.config import Json, setting
+from sayso.importing.found import (
+    CHARACTER,
+    CHATS,
+    OPERATOR,
+    ORDERS,
+    PLUGINS,
+    SCHEDULES,
+    Document,
+    Found,
+)
+
+TITLE, MARKS = "Hermes", ("config.yaml", "memories")
+
+
+def read(folder: Path) -> Found:
+    settings = config.load(folder / MARKS[0])
+    found = Found(folder, folder, variables=config.variables(folder))
+    found.persona += found.read(folder / "SOUL.md", CHARACTER)
+    found.persona += found.read(folder / "memories/USER.md", OPERATOR, "§")
+    if prompt := setting(settings, "agent.system_prompt", ""):
+        found.persona.append(Document(folder / MARKS[0], prompt, ORDERS))
+    found.memory += found.read(folder / "memories/MEMORY.md", separator="§")
+    found.skills.append(folder / "skills")
+    for written in setting(settings, "skills.external_dirs", list[str]()):
+        found.skills.append(config.locate(str(written), folder, ".hermes", found.variables))
+    found.disabled_skills = setting(settings, "skills.disabled", list[str]())
+    for manifest in found.read(folder / "skills/.bundled_manifest"):
+        found.bundled_skills = {line.rpartition(":")[2] for line in manifest.text.split()}
+    found.servers = setting(settings, "mcp_servers", Json())
+
+    if provider := setting(settings, "memory.provider", ""):
+        found.leave(f"What {provider} remembers", "it is kept outside these files")
+    found.leave_any("each is a home of its own, to import by itself", folder / "profiles")
+    found.leave_any(SCHEDULES, folder / "cron/jobs.json")
+    found.leave_any(CHATS, folder / "state.db", folder / "sessions")
+    found.leave_any(PLUGINS, folder / "plugins", folder / "hooks")
+    return found

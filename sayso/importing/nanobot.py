@@ -1,0 +1,30 @@
+"""nanobot's home: settings in JSON, and one workspace."""
+
+from pathlib import Path
+
+from sayso.importing import config, markdown
+from sayso.importing.config import Json, setting
+from sayso.importing.found import CHARACTER, CHATS, OPERATOR, ORDERS, PLUGINS, SCHEDULES, Found
+
+TITLE, MARKS = "nanobot", ("config.json",)
+_PERSONA = {"SOUL.md": CHARACTER, "USER.md": OPERATOR, "AGENTS.md": ORDERS}
+
+
+def read(folder: Path) -> Found:
+    settings, variables = config.load(folder / MARKS[0]), config.variables(folder)
+    written = setting(settings, "agents.defaults.workspace", "workspace")
+    workspace = config.locate(written, folder, ".nanobot", variables)
+    found = Found(folder, workspace, variables=variables)
+    for name, title in _PERSONA.items():
+        found.persona += found.read(workspace / name, title)
+    found.memory = found.read_notes(workspace / "memory") + found.read(workspace / "TOOLS.md")
+    found.skills.append(workspace / "skills")
+    found.disabled_skills = setting(settings, "agents.defaults.disabledSkills", list[str]())
+    found.servers = setting(settings, "tools.mcpServers", Json())
+
+    if any(map(markdown.entries, found.read(workspace / "HEARTBEAT.md"))):
+        found.leave(workspace / "HEARTBEAT.md", SCHEDULES)
+    found.leave_any(SCHEDULES, workspace / "cron/jobs.json", folder / "cron/jobs.json")
+    found.leave_any(CHATS, workspace / "sessions", folder / "sessions")
+    found.leave_any(PLUGINS, workspace / "plugins")
+    return found

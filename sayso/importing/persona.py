@@ -1,0 +1,54 @@
+"""Adds to the profile whatever of a persona is not in it yet."""
+
+from orchestrator.store.keys import write_private
+from sayso.importing import markdown
+from sayso.importing.found import Document
+from sayso.importing.plan import Plan, count
+from sayso.settings import read_text
+from wire.redact import redact
+
+LIMIT = 20_000
+
+
+def prepare(plan: Plan) -> None:
+    path, found = plan.home.profile, plan.found
+    old, added = read_text(path) or "", ""
+    for document in found.persona:
+        entries = markdown.entries(document)
+        new = [e for e in entries if f"\n{redact(e.text, plan.secrets)}\n" not in f"\n{old}\n"]
+        if not new:
+            why = "it is in the profile already" if entries else "it holds only its template"
+            found.leave(document.path, why)
+            continue
+        text = redact(whole := _written(document, new), plan.secrets)
+        if len(text) > (room := max(LIMIT - len(_joined(old, added)) - 2, 0)):
+            sizes = f"it has {len(text):,} characters, and the profile has room for {room:,}"
+            found.leave(document.path, f"{sizes}. Shorten one of them")
+            continue
+        if text != whole:
+            found.leave(f"A secret in {found.name(document.path)}", "it is masked")
+        added = _joined(added, text)
+        plan.lines.append(f"Persona: {found.name(document.path)}, {count(len(text), 'character')}")
+    if added:
+        size = f"{len(_joined(old, added)):,} characters of its {LIMIT:,}"
+        plan.lines.append(f"  {path} would have {size}. It goes in every request to the model.")
+        plan.steps.append(
+            lambda: write_private(path.resolve(), _joined(read_text(path) or "", added))
+        )
+
+
+def _written(document: Document, entries: list[markdown.Entry]) -> str:
+    text, above, listing = f"# {document.title}\n", tuple[str, ...](), False
+    for entry in entries:
+        for heading in entry.headings:
+            if heading not in above and not (heading[:2] == "# " and markdown.is_template(heading)):
+                text, listing = f"{text}\n{heading}\n", False
+        item = entry.text.startswith(("- ", "* "))
+        text += "\n" * (not (listing and item)) + f"{entry.text}\n"
+        above, listing = entry.headings, item
+    return text
+
+
+def _joined(first: str, second: str) -> str:
+    gap = "" if first.endswith("\n\n") else "\n" if first.endswith("\n") else "\n\n"
+    return first + gap * bool(first and second) + second
