@@ -42,12 +42,12 @@ def load(path: Path) -> Json:
 def setting(config: Json, key: str, default: T) -> T:
     """The value at a dotted key, which must be of the default's type."""
     *tables, last = key.split(".")
-    table: Any = setting(config, ".".join(tables), {}) if tables else config
-    value = table.get(last, table.get(re.sub("([A-Z])", r"_\1", last).lower()))
+    table = setting(config, ".".join(tables), Json()) if tables else config
+    value: Any = table.get(last, table.get(re.sub("([A-Z])", r"_\1", last).lower()))
     if isinstance(default, list) and isinstance(value, str):
         value = [value]
     if value is not None and not isinstance(value, type(default)):
-        kind = {dict: "a table", list: "a list"}.get(type(default), "text")
+        kind = {"dict": "a table", "list": "a list"}.get(type(default).__name__, "text")
         raise Problem(f"In the settings to import, {key} must be {kind}. Mend it, and try again.")
     return value or default
 

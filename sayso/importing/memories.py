@@ -1,31 +1,36 @@
 """Turns each entry of a peer's notes into a memory."""
 
 import contextlib
-import functools
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
+from orchestrator.memory.recall import MAX_CONTENT
+from sayso import remembering
 from sayso.importing import markdown
 from sayso.importing.found import Document
 from sayso.importing.plan import Plan, count
 from wire.codec import well_formed
-from wire.control import KeepMemories, Note
+from wire.control import Note
 from wire.redact import redact
 
-_LONGEST, _BATCH = 3_600, 1 << 18
+_LONGEST = MAX_CONTENT - 400  # Leaves room for its headings.
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def prepare(plan: Plan) -> None:
-    notes, places = dict[str, Note](), Counter[str]()
+    """One that is here already is passed over, since the operator may have corrected it."""
+    notes, places, kept = dict[str, Note](), Counter[str](), 0
+    known = {topic.rpartition("/")[2] for topic in plan.stored("memories", "topic")}
     for document in plan.found.memory:
         name = plan.found.name(document.path)
         if not (own := list(_notes(plan, document))):
             plan.found.leave(name, "it holds no notes of its own")
-        new = {note.topic: note for note in own if note.topic not in notes}
+        fresh = [note for note in own if note.topic.rpartition("/")[2] not in known]
+        new = {note.topic: note for note in fresh if note.topic not in notes}
+        kept += len(own) - len(fresh)
         notes |= new
         daily = _DAY.match(document.path.name)
         places[f"daily notes in {plan.found.name(document.path.parent)}" if daily else name] += len(
@@ -33,8 +38,10 @@ def prepare(plan: Plan) -> None:
         )
     for place, number in (+places).items():
         plan.lines.append(f"Memory: {place}, {count(number, 'fact')}")
-    for batch in _batches(list(notes.values())):
-        plan.steps.append(functools.partial(plan.ask, KeepMemories(notes=batch)))
+    if kept:
+        plan.found.leave(count(kept, "fact"), "imported before")
+    if notes:
+        plan.steps.append(lambda: remembering.keep(plan.home, list(notes.values())))
 
 
 def _notes(plan: Plan, document: Document) -> Iterator[Note]:
@@ -49,9 +56,10 @@ def _notes(plan: Plan, document: Document) -> Iterator[Note]:
             content = f"{context[-300:]}: {piece}" if context else piece
             # The first words alone would let one fact supersede another that begins alike.
             mark = markdown.fingerprint(f"{at and at.date()} {content}")[:8]
-            steps = plan.peer, _slug(context.rpartition(" / ")[2], 30), _slug(piece, 40)
+            heading = _slug(context.rpartition(" / ")[2], 30)
+            steps = plan.peer, heading, f"{_slug(piece, 40)}-{mark}".lstrip("-")
             yield Note(
-                topic=f"{'/'.join(filter(None, steps))}-{mark}",
+                topic="/".join(filter(None, steps)),
                 content=content,
                 reason=f"Imported from {plan.peer}: {name[-150:]}",
                 at=at.timestamp() if at else None,
@@ -76,13 +84,3 @@ def _day(*places: str) -> datetime | None:
 
 def _slug(text: str, length: int) -> str:
     return "-".join(re.findall(r"[^\W_]+", text.lower())[:5])[:length].rstrip("-")
-
-
-def _batches(notes: list[Note]) -> Iterator[list[Note]]:
-    batch, size = list[Note](), 0
-    for note in notes:
-        batch.append(note)
-        size += len(note.model_dump_json().encode())
-        if size > _BATCH or note is notes[-1]:
-            yield batch
-            batch, size = [], 0

@@ -1,13 +1,12 @@
 """Adds to the profile whatever of a persona is not in it yet."""
 
+from orchestrator.memory.persona import MAX_PROFILE
 from orchestrator.store.keys import write_private
 from sayso.importing import markdown
 from sayso.importing.found import Document
 from sayso.importing.plan import Plan, count
 from sayso.settings import read_text
 from wire.redact import redact
-
-LIMIT = 20_000
 
 
 def prepare(plan: Plan) -> None:
@@ -21,7 +20,7 @@ def prepare(plan: Plan) -> None:
             found.leave(document.path, why)
             continue
         text = redact(whole := _written(document, new), plan.secrets)
-        if len(text) > (room := max(LIMIT - len(_joined(old, added)) - 2, 0)):
+        if len(text) > (room := max(MAX_PROFILE - len(_joined(old, added)) - 2, 0)):
             sizes = f"it has {len(text):,} characters, and the profile has room for {room:,}"
             found.leave(document.path, f"{sizes}. Shorten one of them")
             continue
@@ -30,7 +29,7 @@ def prepare(plan: Plan) -> None:
         added = _joined(added, text)
         plan.lines.append(f"Persona: {found.name(document.path)}, {count(len(text), 'character')}")
     if added:
-        size = f"{len(_joined(old, added)):,} characters of its {LIMIT:,}"
+        size = f"{len(_joined(old, added)):,} characters of its {MAX_PROFILE:,}"
         plan.lines.append(f"  {path} would have {size}. It goes in every request to the model.")
         plan.steps.append(
             lambda: write_private(path.resolve(), _joined(read_text(path) or "", added))

@@ -1,14 +1,13 @@
 """What an import would do: the dry run prints it, and a yes carries it out."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from sayso import consulting
+from orchestrator.store import keys
+from sayso import passphrase
 from sayso.home import Home
 from sayso.importing.found import Found
-from wire.codec import Event
-from wire.control import Report
-from wire.problem import Problem
 
 
 @dataclass
@@ -21,10 +20,18 @@ class Plan:
     lines: list[str] = field(default_factory=list)
     steps: list[Callable[[], object]] = field(default_factory=list)
 
-    def ask(self, request: Event) -> Report:
-        if not (report := consulting.ask(self.home, request, create=True, patience=120)).ok:
-            raise Problem(report.text)
-        return report
+    def stored(self, table: str, column: str) -> set[str]:
+        """Names that are taken. A control request would write to the home, even in a dry run."""
+        if not (self.home.path / keys.STORE).exists():
+            return set()
+        with (
+            self.home.keyed(changing=False),
+            contextlib.closing(keys.unlock(self.home.path, passphrase.current)) as db,
+        ):
+            there = db.value("SELECT 1 FROM sqlite_schema WHERE name = ?", table)
+            return (
+                {name for (name,) in db.rows(f"SELECT {column} FROM {table}")} if there else set()
+            )
 
 
 def count(number: int, one: str, many: str = "") -> str:

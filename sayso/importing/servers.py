@@ -11,16 +11,16 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from orchestrator.store.keys import STORE
 from runner.files import resolve
 from sayso import editing
+from sayso.consulting import demand
 from sayso.importing.config import VARIABLE, Json, expand
 from sayso.importing.found import Found
 from sayso.importing.plan import Plan
 from sayso.importing.secrecy import is_secret
 from sayso.settings import check, load
 from sayso.toolbox import check_programs
-from wire.control import ListSecrets, SetSecret
+from wire.control import SetSecret
 from wire.problem import Problem
 from wire.settings import Misset
 
@@ -65,9 +65,7 @@ def secrets_of(found: Found) -> Iterator[str]:
 
 def prepare(plan: Plan) -> None:
     home, settings = plan.home, load(plan.home.settings)
-    names, taken = set(settings.mcp), set[str]()
-    if plan.found.servers and (home.path / STORE).exists():
-        taken.update(plan.ask(ListSecrets()).text.split("\n"))
+    names, taken = set(settings.mcp), plan.stored("secrets", "name")
     for given, entry in plan.found.servers.items():
         with plan.found.trying(f"The MCP server {given}"):
             name = re.sub(r"[^a-z0-9_-]+", "-", str(given).lower()).strip("-_")
@@ -93,9 +91,8 @@ def prepare(plan: Plan) -> None:
             plan.lines += (f"  {remark}" for remark in _remarks(name, server, secrets))
             for secret, value in secrets.items():
                 if value:
-                    plan.steps.append(
-                        functools.partial(plan.ask, SetSecret(name=secret, value=value))
-                    )
+                    request = SetSecret(name=secret, value=value)
+                    plan.steps.append(functools.partial(demand, home, request, create=True))
             plan.steps.append(functools.partial(editing.save, home.settings, ("mcp", name), table))
     if names - set(settings.mcp):
         plan.lines.append(
