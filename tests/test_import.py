@@ -1,0 +1,231 @@
+"""`sayso import`, on small homes that are laid out as each peer lays out its own."""
+
+import asyncio
+import hashlib
+import json
+import os
+import shutil
+import tomllib
+from datetime import date
+
+import pytest
+
+from tests.harness.terminal import Terminal
+
+pytestmark = pytest.mark.fresh
+SKILL = "---\nname: {}\ndescription: Reads the tide tables.\n---\nAsk which port.\n"
+
+
+def lay_out(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def snapshot(folder):
+    return {
+        path: (path.lstat().st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+    }
+
+
+def memories(assistant):
+    with assistant.database() as db:
+        return dict(db.rows("SELECT content, at FROM memories WHERE ended IS NULL"))
+
+
+def secrets(assistant):
+    with assistant.database() as db:
+        return dict(db.rows("SELECT name, value FROM secrets"))
+
+
+def servers(assistant):
+    return tomllib.loads((assistant.home / "sayso.toml").read_text())["mcp"]
+
+
+async def test_openclaw_comes_over_after_a_dry_run_and_only_once(assistant):
+    source = lay_out(
+        assistant.user / "copy",
+        {
+            "openclaw.json": """// Copied from another machine.
+                {agents: {entries: {work: {}, main: {workspace: '/home/ana/.openclaw/desk'}}},
+                 skills: {entries: {resting: {enabled: false}}},
+                 mcp: {$include: './mcp.json5'},}""",
+            "mcp.json5": """{servers: {'Harbour Office': {command: 'touch', args: ['${HOME}/ran'],
+                env: {PORT: 80, LOGIN: '${HARBOUR_TOKEN}'}, requestTimeoutMs: 5000}}}""",
+            ".env": "export HARBOUR_TOKEN='low-water-mark'\n",
+            "cron/jobs.json": "{}",
+            "desk/IDENTITY.md": "- **Name:**\n  Pip\n- **Emoji:**\n",
+            "desk/USER.md": "<!-- status: superseded -->\n- Call me Ms Ruiz.\n\n"
+            "<!-- status: active -->\n- Call me Ana.\n- Log in with low-water-mark.\n",
+            "desk/MEMORY.md": "# Memory\n## Marta\n- Her boat is moored in the north dock\n"
+            "- Her boat is moored in the south dock in winter\n\nShe likes:\n- figs\n- rain\n",
+            "desk/memory/2026-03-04-trip.md": "# 2026-03-04\n\n买了船票\n\n" + "knot " * 1000,
+            "desk/skills/sea/Tide Tables/SKILL.md": SKILL.format("tides"),
+            "desk/skills/sea/Tide Tables/scripts/look": "#!/bin/sh\n",
+            "desk/skills/sea/Tide Tables/.env": "A=b",
+            "skills/resting/SKILL.md": SKILL.format("resting"),
+        },
+    )
+    tides = source / "desk/skills/sea/Tide Tables"
+    (tides / "scripts/look").chmod(0o755)
+    lay_out(assistant.user, {"private": "Not theirs", ".sayso/profile.md": "I live in Vigo."})
+    for link in (tides / "link", source / "desk/SOUL.md"):
+        link.symlink_to(assistant.user / "private")
+    before, home = snapshot(source), snapshot(assistant.home)
+
+    dry = await assistant.cli("import", "openclaw", "copy", stdin="y\n")
+    assert "Nothing was changed" in dry.out and snapshot(assistant.home) == home
+    bringing, _, left = dry.out.partition("Not brought:")
+    for words in ("MEMORY.md, 3 facts", "tide-tables, 2 files", "harbour-office", "of its 20,000"):
+        assert words in bringing
+    for words in ("agent work", "jobs.json", "SOUL.md: it leads out", "resting: it is disabled"):
+        assert words in left
+
+    ran = await assistant.cli("import", "openclaw", "copy", "--yes")
+    assert ran.code == 0 and "low-water-mark" not in ran.out + ran.err
+    assert (assistant.home / "profile.md").read_text() == (
+        "I live in Vigo.\n\n# Who the assistant is\n\n- **Name:**\n  Pip\n\n"
+        "# Who the operator is\n\n- Call me Ana.\n- Log in with [redacted secret].\n"
+    )
+    kept = memories(assistant)
+    assert [fact for fact in sorted(kept) if fact.startswith("Marta")] == [
+        "Marta: Her boat is moored in the north dock",
+        "Marta: Her boat is moored in the south dock in winter",
+        "Marta: She likes:\n- figs\n- rain",
+    ]
+    assert date.fromtimestamp(kept["买了船票"]) == date(2026, 3, 4)
+    assert " ".join(kept).count("knot") == 1000
+    skill = assistant.home / "skills/tide-tables"
+    assert sorted(os.listdir(skill)) == ["SKILL.md", "scripts"]
+    assert os.access(skill / "scripts/look", os.X_OK)
+    assert servers(assistant)["harbour-office"] == {
+        "command": [shutil.which("touch"), f"{assistant.user}/ran"],
+        "seconds": 5,
+        "env": {"PORT": "80", "LOGIN": "{secret:MCP_HARBOUR_OFFICE_LOGIN}"},
+    }
+    assert secrets(assistant) == {"MCP_HARBOUR_OFFICE_LOGIN": "low-water-mark"}
+
+    written = [(assistant.home / name).read_text() for name in ("profile.md", "sayso.toml")]
+    again = await assistant.cli("import", "openclaw", "copy", "--yes")
+    assert "There is nothing to bring" in again.out
+    assert [(assistant.home / name).read_text() for name in ("profile.md", "sayso.toml")] == written
+    assert memories(assistant) == kept and len(secrets(assistant)) == 1
+    assert snapshot(source) == before and not (assistant.user / "ran").exists()
+
+
+async def test_hermes_comes_over_without_what_is_bundled_unsafe_or_here_already(assistant):
+    stock = hashlib.md5(b"SKILL.md" + SKILL.format("stock").encode()).hexdigest()
+    script = assistant.workspace / "server.sh"
+    config = f"""
+        mcp_servers:
+          charts:
+            url: http://127.0.0.1:9/mcp
+            headers: {{Authorization: Bearer spring-tide, X-Key: "${{env:UNSET}}"}}
+          mine: {{command: sh}}
+          resting: {{command: sh, enabled: false}}
+          old: {{url: "http://127.0.0.1:9/events", transport: sse}}
+          flag: {{command: sh, args: [--api-key, neap-tide]}}
+          query: {{url: "http://127.0.0.1:9/mcp?token=neap-tide"}}
+          absent: {{command: no-such-program}}
+          exposed: {{command: sh, args: ["{script}"]}}
+          odd: {{command: sh, args: 3}}
+    """
+    lay_out(
+        assistant.user / ".hermes",
+        {
+            "config.yaml": config,
+            "SOUL.md": "Talk like a pilot. " * 1100,
+            "memories/USER.md": "Ana sails\r\n§\r\nShe is in A Coruña".encode("utf-16"),
+            "memories/MEMORY.md": "See § 4 of the lease\n§\nTwo\n\nparagraphs",
+            "skills/.bundled_manifest": f"stock:{stock}\nedited:{'0' * 32}\n",
+            **{f"skills/sea/{n}/SKILL.md": SKILL.format(n) for n in ("stock", "edited", "mine")},
+            "skills/.archive/gone/SKILL.md": SKILL.format("gone"),
+            "skills/bare/SKILL.md": "No heading",
+        },
+    )
+    lay_out(assistant.home, {"skills/mine/SKILL.md": "My own"})
+    assistant.configure(mcp={"mine": {"command": ["true"]}})
+    await assistant.cli("secret", "set", "MCP_CHARTS_AUTHORIZATION", stdin="my own")
+
+    ran = await assistant.cli("import", "hermes", "~/.hermes", "--yes")
+    assert ran.code == 0 and "-tide" not in ran.out + ran.err
+    for words in (
+        "SOUL.md: it has 20,9",
+        "1 bundled skill",
+        "bare: SKILL.md must begin",
+        "a skill called mine already",
+        "a server called mine already",
+        "resting: it is disabled",
+        "old: it uses the old SSE",
+        "flag: its command seems to hold a secret",
+        "query: its URL seems to hold a secret",
+        "there is no program no-such-program",
+        "where the model can change it",
+        "odd: args is wrong",
+        "sayso secret set MCP_CHARTS_X_KEY",
+    ):
+        assert words in ran.out
+    assert (assistant.home / "profile.md").read_text().endswith("sails\n\nShe is in A Coruña\n")
+    assert set(memories(assistant)) == {"See § 4 of the lease", "Two\n\nparagraphs"}
+    assert sorted(os.listdir(assistant.home / "skills")) == ["edited", "mine"]
+    assert (assistant.home / "skills/mine/SKILL.md").read_text() == "My own"
+    headers = {
+        "Authorization": "Bearer {secret:MCP_CHARTS_AUTHORIZATION_2}",
+        "X-Key": "{secret:MCP_CHARTS_X_KEY}",
+    }
+    assert servers(assistant) == {
+        "mine": {"command": ["true"]},
+        "charts": {"url": "http://127.0.0.1:9/mcp", "headers": headers},
+    }
+    assert secrets(assistant) == {
+        "MCP_CHARTS_AUTHORIZATION": "my own",
+        "MCP_CHARTS_AUTHORIZATION_2": "spring-tide",
+    }
+
+
+async def test_nanobot_comes_over_on_a_yes_in_the_terminal(assistant):
+    config = {
+        "agents": {"defaults": {"workspace": "~/elsewhere"}},
+        "tools": {"mcp_servers": {"charts": {"url": "http://127.0.0.1:9/mcp", "command": ""}}},
+    }
+    lay_out(
+        assistant.user,
+        {
+            ".nanobot/config.json": json.dumps(config),
+            "elsewhere/USER.md": "## Tone\n- [ ] Casual\n- [x] Technical\n## Level\n- [ ] Expert\n",
+            "elsewhere/SOUL.md": b"\x00\x01\x02",
+        },
+    )
+    profile = assistant.home / "profile.md"
+    for answer, outcome in (("", "Nothing was changed"), ("y", "Imported")):
+        assert not profile.exists()
+        async with Terminal(assistant, "import", "nanobot", ".nanobot") as terminal:
+            await terminal.shows("SOUL.md: It is not text")
+            await terminal.shows("[y/N]")
+            terminal.types(answer)
+            await terminal.shows(outcome)
+    assert profile.read_text() == "# Who the operator is\n\n## Tone\n\n- [x] Technical\n"
+    assert servers(assistant) == {"charts": {"url": "http://127.0.0.1:9/mcp"}}
+
+
+async def test_a_wrong_folder_or_broken_settings_are_named_and_not_quoted(assistant):
+    lay_out(
+        assistant.user,
+        {
+            "h/config.yaml": "model: x\napi_key: neap-tide: [\n",
+            "o/openclaw.json": "{\n\ntoken: neap-tide}",
+            "n/config.json": '{"tools": {"mcpServers": ["neap-tide"]}}',
+        },
+    )
+    cases = {
+        ("hermes", "nowhere"): "is not a folder",
+        ("openclaw", "h"): "try `sayso import hermes`",
+        ("hermes", "h"): "config.yaml, line 2: this is not valid YAML",
+        ("openclaw", "o"): "openclaw.json, line 3: this is not valid JSON",
+        ("nanobot", "n"): "tools.mcpServers must be a table",
+    }
+    runs = await asyncio.gather(*(assistant.cli("import", *case, "--yes") for case in cases))
+    for ran, words in zip(runs, cases.values(), strict=True):
+        assert ran.code == 1 and words in ran.err and "neap" not in ran.err
