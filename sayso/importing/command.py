@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.gate.cards import line
 from sayso import prompts
 from sayso.home import Home
-from sayso.importing import hermes, memories, nanobot, openclaw, persona, servers, skills
+from sayso.importing import hermes, nanobot, openclaw
 from sayso.importing.found import Found
 from sayso.importing.plan import Plan
 from wire.problem import Problem
@@ -21,6 +21,8 @@ def import_from(home: Home, options: Namespace) -> int:
     found = _read(options.peer, Path(os.path.realpath(os.path.expanduser(options.folder))))
     if home.path.resolve().is_relative_to(found.folder):
         raise Problem(f"Sayso's home is inside {found.folder}, which an import must not change.")
+    from sayso.importing import memories, persona, servers, skills  # Slow to load.
+
     plan = Plan(home, options.peer, found, set(servers.secrets_of(found)))
     for part in (persona, memories, skills, servers):
         part.prepare(plan)

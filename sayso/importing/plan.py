@@ -28,10 +28,9 @@ class Plan:
             self.home.keyed(changing=False),
             contextlib.closing(keys.unlock(self.home.path, passphrase.current)) as db,
         ):
-            there = db.value("SELECT 1 FROM sqlite_schema WHERE name = ?", table)
-            return (
-                {name for (name,) in db.rows(f"SELECT {column} FROM {table}")} if there else set()
-            )
+            if not db.value("SELECT 1 FROM sqlite_schema WHERE name = ?", table):
+                return set()
+            return {name for (name,) in db.rows(f"SELECT {column} FROM {table}")}
 
 
 def count(number: int, one: str, many: str = "") -> str:
