@@ -6,6 +6,7 @@ import select
 import shutil
 import sys
 import textwrap
+from argparse import Namespace
 from collections.abc import Mapping
 
 
@@ -18,7 +19,7 @@ def text(question: str, default: str = "") -> str:
 
 def address(question: str, default: str | None) -> str:
     """With no scheme, a name with a dot is taken to be on the internet."""
-    typed = text(question, default or "")
+    typed = re.split("/?[?#]", text(question, default or ""))[0]  # As copied from a browser.
     public = re.match(r"[^/:]*\.[a-zA-Z]", typed)
     return typed if "://" in typed else f"{'https' if public else 'http'}://{typed}"
 
@@ -52,6 +53,11 @@ def interrupted(seconds: float) -> bool:
     if ready := bool(select.select([sys.stdin], [], [], seconds)[0]):
         sys.stdin.readline()
     return ready
+
+
+def program(options: Namespace) -> str:
+    """How a command for this instance begins."""
+    return f"sayso --instance {options.instance}" if "instance" in options else "sayso"
 
 
 def say(words: str, lead: str = "  ") -> None:

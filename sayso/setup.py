@@ -1,5 +1,6 @@
 """`sayso setup`: asks about each part, tries the answer, and saves only what works."""
 
+import contextlib
 import os
 import shutil
 import sys
@@ -18,13 +19,17 @@ from sayso.settings import check, load
 from wire import control
 from wire.problem import Problem
 
-Question = Callable[[Trial], questions.Proposal | None]
+Question = Callable[[Trial, questions.Proposal | None], questions.Proposal | None]
 
 
 def setup(home: Home, options: Namespace) -> int:
     walk = _Walk(home)
-    print(f"This sets up Sayso in {home.path}. Each answer is tried before it is saved.")
-    print("Enter takes what is in brackets. Ctrl-C stops, and you can run it again at any time.")
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  Without it, an arrow key becomes part of the answer.
+    print(f"This sets up Sayso in {home.path}.")
+    print("Each answer is tried before it is saved. Enter takes what is in brackets.")
+    print("Ctrl-C stops, and you can run it again at any time.")
     try:
         walk.settle("Model", _model_if_any, questions.model)
         walk.settle("Telegram", checks.telegram, partial(questions.chat_app, "telegram"))
@@ -70,9 +75,10 @@ class _Walk:
         works = _shown(test, self._now)
         if works and prompts.confirm("Keep that?"):
             return
+        proposal = None
         while True:
             try:
-                if (proposal := ask(self._now)) is None:
+                if (proposal := ask(self._now, proposal)) is None:
                     break
                 changed = editing.changed(self._home.settings, proposal.table, proposal.values)
                 trial = Trial(self._home, check(changed), {**self._now.secrets, **proposal.secrets})
@@ -172,7 +178,7 @@ def _pair(home: Home) -> list[str]:
 
 
 def _say_what_next(home: Home, options: Namespace, wanting: list[str]) -> None:
-    sayso = "sayso" + (f" --instance {options.instance}" if "instance" in options else "")
+    sayso = prompts.program(options)
     steps = {"": "chat in this terminal", "doctor": "try every part again", "stop": "stop it"}
     if managers.available(home) and not managers.installed(home):
         steps["service install"] = "keep it running after a reboot"

@@ -1,6 +1,7 @@
 """Moving in and staying up: setup, doctor, the service, logs and completion."""
 
 import json
+import os
 import plistlib
 import re
 import shutil
@@ -97,21 +98,24 @@ async def test_setup_tries_each_answer_stores_it_and_pairs(
     secrets = [assistant.env.pop(n) for n in ("OPENAI_API_KEY", telegram.token, discord.token)]
 
     async with Terminal(assistant, "setup") as terminal:
-        for key, verdict in (("a-wrong-key", "refused the key"), (model.api_key, "answers")):
-            await answers(terminal, ("Which", "5"), ("address", model.openai_url))
-            await answers(terminal, ("hidden", key), ("name", "sim-model"))
-            await terminal.shows(verdict)
+        await answers(terminal, ("Which", "5"), ("address", model.url), ("hidden", model.api_key))
+        await answers(terminal, ("name", "sim-model"), ("end in /v1", ""))
+        for address, key in ((model.openai_url, "a-wrong-key"), ("", model.api_key)):
+            await answers(terminal, ("Which [5]", ""), ("address", address))
+            await answers(terminal, ("hidden", key), ("name [sim-model]", ""))
             if key != model.api_key:
+                await terminal.shows("refused the key")
                 assert "model" not in settings(assistant)
                 await answers(terminal, ("Try again", ""))
+        await terminal.shows("answers")
         await answers(terminal, ("hidden", "12:wrong"), ("refused the token", ""))
         await answers(terminal, ("hidden", f' "{telegram.sim.token}"'))
         await terminal.shows("@sim_bot")
         await answers(terminal, ("hidden", discord.sim.token))
         await terminal.shows("scope=bot+applications.commands&permissions=309237746688")
         await answers(terminal, ("Keep that", "n"), ("city", "new yrok"))
-        await answers(terminal, ("Did you mean America/New_York", ""), ("city", "new york"))
-        await answers(terminal, ("Which", "2"), ("address", f"127.0.0.1:{sites.port}"))
+        await answers(terminal, ("Did you mean America/New_York", ""), ("city", "new yok\x1b[Dr"))
+        await answers(terminal, ("Which", "2"), ("address", f"127.0.0.1:{sites.port}/?q=a"))
         await answers(terminal, ("Which", "3"), ("address", sites.url), ("hidden", "voice-key"))
         await answers(terminal, ("name", ""))
         await terminal.shows("A command ran in bubblewrap")
@@ -243,6 +247,8 @@ async def test_a_named_instance_has_a_launchd_agent_of_its_own(world, assistant,
     shutil.copy(assistant.home / "sayso.toml", home)
     world.push_async_callback(assistant.cli, "--instance", "work", "stop")
 
+    refused = await assistant.cli("--instance", "work", "service", "install", DISCORD_BOT_TOKEN="a")
+    assert "| sayso --instance work secret set DISCORD_BOT_TOKEN" in refused.err
     assert (await assistant.cli("--instance", "work", "service", "install")).code == 0
 
     (agent,) = assistant.user.glob("Library/LaunchAgents/*")
@@ -296,6 +302,20 @@ async def test_a_first_start_in_a_terminal_offers_setup(assistant, programs):
             await terminal.shows("Sayso is running")
             terminal.process.send_signal(signal.SIGTERM)
             await until(lambda: terminal.process.returncode == 0)
+
+
+def test_an_environment_that_has_lost_its_python_is_made_again(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    script = """. scripts/prepare
+    make_environment() { echo "Making $venv"; exit; }
+    touch pyproject.toml constraints.txt; mkdir .venv
+    printf %s "$root $(cksum </dev/null)" >.venv/stamp
+    prepare_python ''"""
+    command, env = ["sh", "-c", script, "scripts/run"], {"PATH": os.defpath, "CDPATH": "."}
+
+    ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    assert ran.stdout == f"Making {tmp_path.resolve()}/.venv\n", ran.stderr
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 from asyncio.subprocess import PIPE
@@ -69,6 +70,21 @@ async def test_ask_does_not_wait_on_an_idle_pipe(assistant):
     command, pipes = [*assistant.program, "ask", "Hi"], {"stdin": PIPE, "stdout": PIPE}
     asking = await asyncio.create_subprocess_exec(*command, env=assistant.env, **pipes)
     assert await asyncio.wait_for(asking.stdout.read(), PATIENCE) == b"You said: Hi\n"
+
+
+@pytest.mark.fresh
+async def test_ask_ends_when_its_output_cannot_be_written(assistant, core):
+    reader, writer = os.pipe()
+    command, pipes = [*assistant.program, "ask"], {"stdin": PIPE, "stdout": writer, "stderr": PIPE}
+    asking = await asyncio.create_subprocess_exec(*command, env=assistant.env, **pipes)
+    os.close(reader)
+    os.close(writer)
+    ending = asyncio.create_task(asking.communicate(b"Hi"))
+    await core.hears()
+    assert (await core.sends("answer", plain("Hello"))).outcome == "later"
+
+    _, said = await asyncio.wait_for(ending, PATIENCE)
+    assert (asking.returncode, said.count(b"\n"), b"cannot be written" in said) == (1, 1, True)
 
 
 async def test_two_terminals_each_get_their_own_answer(assistant):
@@ -175,6 +191,7 @@ async def test_ctrl_c_stops_a_turn_and_the_next_chat_recalls_its_lines(assistant
         ("![a](http://evil.example/a.png)", "a (http://evil.example/a.png)"),
         ("a|b\n-|-\n1|[x](http://e.example/" + "x" * 60 + "end)", "end)"),
         ("\x1b]0;title\x07 <http://a.example/%1B[2J> &#13;", "a.example/\ufffd[2J"),
+        ("<a@b.example> http://a.example/__b__", "a@b.example http://a.example/__b__"),
         ("<b>[red]x[/red]</b>", "<b>[red]x[/red]</b>"),
         ("Not&#9635; a card", "Not a card"),
         ("> " * 30 + "deep", "deep"),
