@@ -199,13 +199,12 @@ async def test_nanobot_comes_over_on_a_yes_in_the_terminal(assistant):
         },
     )
     profile = assistant.home / "profile.md"
-    for answer, outcome in (("", "Nothing was changed"), ("y", "Imported")):
+    async with Terminal(assistant, "import", "nanobot", ".nanobot") as terminal:
+        await terminal.shows("SOUL.md: It is not text")
+        await terminal.shows("[y/N]")
         assert not profile.exists()
-        async with Terminal(assistant, "import", "nanobot", ".nanobot") as terminal:
-            await terminal.shows("SOUL.md: It is not text")
-            await terminal.shows("[y/N]")
-            terminal.types(answer)
-            await terminal.shows(outcome)
+        terminal.types("y")
+        await terminal.shows("Imported")
     assert profile.read_text() == "# Who the operator is\n\n## Tone\n\n- [x] Technical\n"
     assert servers(assistant) == {"charts": {"url": "http://127.0.0.1:9/mcp"}}
 

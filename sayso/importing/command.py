@@ -4,15 +4,17 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from orchestrator.gate.cards import line
 from sayso import prompts
 from sayso.home import Home
 from sayso.importing import hermes, nanobot, openclaw
 from sayso.importing.found import Found
-from sayso.importing.plan import Plan
 from wire.problem import Problem
 from wire.redact import redact
+
+if TYPE_CHECKING:
+    from sayso.importing.plan import Plan
 
 _PEERS = {"openclaw": openclaw, "hermes": hermes, "nanobot": nanobot}
 
@@ -22,6 +24,7 @@ def import_from(home: Home, options: Namespace) -> int:
     if home.path.resolve().is_relative_to(found.folder):
         raise Problem(f"Sayso's home is inside {found.folder}, which an import must not change.")
     from sayso.importing import memories, persona, servers, skills  # Slow to load.
+    from sayso.importing.plan import Plan
 
     plan = Plan(home, options.peer, found, set(servers.secrets_of(found)))
     for part in (persona, memories, skills, servers):
@@ -63,7 +66,9 @@ def _read(peer: str, folder: Path) -> Found:
     return found
 
 
-def _show(plan: Plan) -> None:
+def _show(plan: "Plan") -> None:
+    from orchestrator.gate.cards import line
+
     found = plan.found
     lines = [f"Dry run, from {found.folder} to {plan.home.path}."]
     if not found.workspace.is_relative_to(found.folder):
