@@ -1,0 +1,86 @@
+"""Turns each entry of a peer's notes into a memory."""
+
+import contextlib
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from orchestrator.memory.recall import MAX_CONTENT
+from sayso import remembering
+from sayso.importing import markdown
+from sayso.importing.found import Document
+from sayso.importing.plan import Plan, count
+from wire.codec import well_formed
+from wire.control import Note
+from wire.redact import redact
+
+_LONGEST = MAX_CONTENT - 400  # Leaves room for its headings.
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def prepare(plan: Plan) -> None:
+    """One that is here already is passed over, since the operator may have corrected it."""
+    notes, places, kept = dict[str, Note](), Counter[str](), 0
+    known = {topic.rpartition("/")[2] for topic in plan.stored("memories", "topic")}
+    for document in plan.found.memory:
+        name = plan.found.name(document.path)
+        if not (own := list(_notes(plan, document))):
+            plan.found.leave(name, "it holds no notes of its own")
+        fresh = [note for note in own if note.topic.rpartition("/")[2] not in known]
+        new = {note.topic: note for note in fresh if note.topic not in notes}
+        kept += len(own) - len(fresh)
+        notes |= new
+        daily = _DAY.match(document.path.name)
+        places[f"daily notes in {plan.found.name(document.path.parent)}" if daily else name] += len(
+            new
+        )
+    for place, number in (+places).items():
+        plan.lines.append(f"Memory: {place}, {count(number, 'fact')}")
+    if kept:
+        plan.found.leave(count(kept, "fact"), "imported before")
+    if notes:
+        plan.steps.append(lambda: remembering.keep(plan.home, list(notes.values())))
+
+
+def _notes(plan: Plan, document: Document) -> Iterator[Note]:
+    name, masked = well_formed(plan.found.name(document.path)), False
+    for entry in markdown.entries(document):
+        titles = [heading.strip("# ") for heading in entry.headings if _informs(heading)]
+        whole = " / ".join(titles), re.sub(r"\A\s*[-*+]\s+", "", entry.text)
+        context, text = safe = tuple(redact(part, plan.secrets) for part in whole)
+        masked |= safe != whole
+        at = _day(document.path.name, *entry.headings)
+        for piece in textwrap.wrap(text, _LONGEST, expand_tabs=False, replace_whitespace=False):
+            content = f"{context[-300:]}: {piece}" if context else piece
+            # The first words alone would let one fact supersede another that begins alike.
+            mark = markdown.fingerprint(f"{at and at.date()} {content}")[:8]
+            heading = _slug(context.rpartition(" / ")[2], 30)
+            steps = plan.peer, heading, f"{_slug(piece, 40)}-{mark}".lstrip("-")
+            yield Note(
+                topic="/".join(filter(None, steps)),
+                content=content,
+                reason=f"Imported from {plan.peer}: {name[-150:]}",
+                at=at.timestamp() if at else None,
+            )
+    if masked:
+        plan.found.leave(f"A secret in {name}", "it is masked")
+
+
+def _informs(heading: str) -> bool:
+    """A title that says only what kind of file this is, or its day, adds nothing to a fact."""
+    return not re.fullmatch(rf"(?i)# .*(memory|\.md)\b.*|#+ {_DAY.pattern}", heading)
+
+
+def _day(*places: str) -> datetime | None:
+    """Noon on the day that a file's name or a heading begins with."""
+    for place in places:
+        with contextlib.suppress(ValueError):
+            if (day := _DAY.match(place.lstrip("# "))) and "1971" < day[0] < "3000":
+                return datetime.fromisoformat(f"{day[0]}T12:00")
+    return None
+
+
+def _slug(text: str, length: int) -> str:
+    return "-".join(re.findall(r"[^\W_]+", text.lower())[:5])[:length].rstrip("-")
