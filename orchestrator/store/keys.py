@@ -23,8 +23,8 @@ def derive(passphrase: str, salt: bytes) -> bytes:
 def write_private(path: Path, text: str) -> None:
     """Replace a file atomically and durably, readable by its owner alone."""
     draft = path.with_name(path.name + ".tmp")
-    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text)
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(text.encode(errors="surrogateescape"))
         file.flush()
         os.fsync(file.fileno())
     move(draft, path)
