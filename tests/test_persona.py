@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from orchestrator.gate.roles import Role
+from orchestrator.memory.skills import Shelf
 from tests.harness.model import call, say
 
 pytestmark = pytest.mark.equipped
@@ -169,13 +171,25 @@ async def test_a_skill_is_proposed_read_on_use_and_its_script_runs_in_the_sandbo
 
     (folder.parent / "broken").mkdir()
     (folder.parent / "broken/SKILL.md").write_text("No front matter.")
+    (folder.parent / "loop").symlink_to("loop")
     await telegram.says("/skills")
     await telegram.sees("broken: not in use. SKILL.md must begin with")
 
 
+def test_a_skill_in_the_home_is_used_where_the_workspace_holds_the_home(tmp_path):
+    shelf = Shelf(tmp_path / ".sayso/skills", workspace := tmp_path.resolve())
+    for folder in (shelf.folder / "tally", workspace / "loose"):
+        folder.mkdir(parents=True)
+        (folder / "SKILL.md").write_text(SKILL)
+    (shelf.folder / "loose").symlink_to(workspace / "loose")
+    role = Role(workspace, (workspace,), workspace, lineage=("default",))
+    assert list(shelf.usable(role)) == ["tally"]
+
+
 async def test_a_skills_rules_outlast_compaction(does, model, telegram, assistant):
     (assistant.home / "skills/tally").mkdir(parents=True)
-    (assistant.home / "skills/tally/SKILL.md").write_text(SKILL + "Mind the gap. " * 60)
+    mixed_ends = SKILL.replace("\n", "\r\n", 2)
+    (assistant.home / "skills/tally/SKILL.md").write_text(mixed_ends + "Mind the gap. " * 60)
     await does(call("skill_read", skill="tally"))
     for _ in range(2):
         for _ in range(3):

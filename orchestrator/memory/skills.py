@@ -61,8 +61,8 @@ class Shelf:
         found = {}
         for place in dict.fromkeys((self.folder, self.place(role.name))):
             for name in sorted(os.listdir(place) if place.is_dir() else ()):
-                if not name.startswith(".") and (folder := (place / name).resolve()).is_dir():
-                    found[name.lower()] = folder, self._load(folder)
+                if not name.startswith(".") and (folder := _real(place / name)).is_dir():
+                    found[well_formed(name).lower()] = folder, self._load(folder)
         return found
 
     def usable(self, role: Role) -> dict[str, tuple[Path, Skill]]:
@@ -73,13 +73,20 @@ class Shelf:
         return [folder for folder, _ in self.usable(role).values()]
 
     def _load(self, folder: Path) -> Skill | Problem:
-        if (path := (folder / MAIN).resolve()).is_relative_to(self.workspace):
+        # No tool reaches the home, even where the workspace holds it.
+        path, shelved = _real(folder / MAIN), _real(self.folder.parent) / self.folder.name
+        if path.is_relative_to(self.workspace) and not path.is_relative_to(shelved):
             return Problem("It leads into the workspace, where the model could change it unasked.")
         try:
             facts = path.stat()
             return _parsed(path, facts.st_mtime_ns, facts.st_size)
         except OSError as error:
             return Problem(f"{MAIN} cannot be read: {error.strerror}.")
+
+
+def _real(path: Path) -> Path:
+    """Unlike `resolve`, it does not raise at a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 @functools.lru_cache(1000)
@@ -93,9 +100,10 @@ def _parsed(path: Path, *version: int) -> Skill | Problem:
 def read_text(path: Path) -> str:
     """A file that a person has saved, in any encoding. Nothing if there is none."""
     try:
-        return well_formed(text.decode(files.read_if_there(path.resolve()) or b"")[0])
+        words = text.decode(files.read_if_there(_real(path)) or b"")[0]
     except text.NotText as fault:
         raise Problem(f"{path.name} cannot be read. {fault}.") from None
+    return well_formed(words).replace("\r\n", "\n")
 
 
 class ReadSkill(Tool, frozen=True):
@@ -124,7 +132,7 @@ class ReadSkill(Tool, frozen=True):
         if self.file == MAIN:
             where = f"\n\n[Its files are in {folder}, which commands can read and run.]"
             return SKILL.format(name) + page(await job.redact(skill.rules + where), self.offset)
-        if not (path := (folder / self.file).resolve()).is_relative_to(folder):
+        if not (path := _real(folder / self.file)).is_relative_to(folder):
             raise ToolFailed("That is outside the skill's folder.")
         try:
             words = read_text(path) if path.is_file() else "\n".join(files.listing(path))
