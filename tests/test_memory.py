@@ -72,6 +72,7 @@ async def test_recall_finds_past_conversations_in_any_script_with_dates(does, af
 async def test_a_forgotten_fact_is_gone_from_recall_and_export(
     by, code, does, model, telegram, assistant, afresh
 ):
+    await does(write("stray", "A zero: \0."))
     await does(write("locker", f"The gym locker code is {code}."), saying=f"Note {code}, my locker")
     await afresh()
     model.will(say(f"It is {code}."))
@@ -89,7 +90,8 @@ async def test_a_forgotten_fact_is_gone_from_recall_and_export(
     await afresh()
     await does(read("gym locker code"), read(code), saying="What is the gym locker code?")
     assert code not in model.context
-    assert code not in (await assistant.cli("memory", "export")).out
+    exported = (await assistant.cli("memory", "export")).out
+    assert code not in exported and "A zero: ." in exported
     if by == "operator":
         with assistant.database() as db:
             assert not db.rows("SELECT 1 FROM contents WHERE body LIKE ?", f'["locker"%{code}%')
@@ -155,7 +157,9 @@ async def test_markdown_round_trips_and_takes_edits(assistant):
     file.write_bytes(
         "## Café\r\n\r\nTwo lines:\r\n\\## not a heading\r\n\\> reason: not a fact\r\n\r\n"
         "> confidence: 0.5\r\n> expires: 2099-01-01\r\n> outside text from: a page\r\n"
-        "## car\r\nA Volvo.\r\n## old\r\nGone.\r\n> expires: 2001-01-01\r\n".encode("utf-16")
+        "## car\r\nA Volvo.\r\n##\r\nRed.\r\n## old\r\nGone.\r\n> expires: 2001-01-01\r\n".encode(
+            "utf-16"
+        )
     )
     assert "3 added" in (await assistant.cli("memory", "import", str(file))).out
     exported = (await assistant.cli("memory", "export")).out

@@ -14,7 +14,7 @@ from wire.problem import Problem
 _FIELDS = {"reason": "reason", "confidence": "confidence", "kept": "at", "expires": "expires"}
 _FIELDS |= {"outside text from": "source"}
 _FACT = re.compile(rf">\s*({'|'.join(_FIELDS)}):(.*)", re.IGNORECASE)
-_ESCAPED = r"(\\*(?:##?\s|>))"
+_ESCAPED = r"(\\*(?:##?(?:\s|$)|>))"
 
 
 def write(memories: Iterable[Memory]) -> str:
@@ -26,7 +26,7 @@ def write(memories: Iterable[Memory]) -> str:
             if (value := getattr(memory, name)) not in (None, ""):
                 shown = _time(value) if name in ("at", "expires") else value
                 lines.append(f"> {label}: {shown}")
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, ""]).replace("\0", "")  # With one, the file would not be text.
 
 
 def read(text: str) -> list[Note]:
