@@ -28,6 +28,10 @@ async def test_a_model_for_each_role_conversation_and_chore_and_one_to_fall_back
 ):
     assistant.configure(
         model={"local": False, "fallback": ["big"], "cheap": "big"},
+        models={
+            "near": {"provider": "ollama", "name": model.model, "base_url": model.url},
+            "bare": {"provider": "openrouter"},
+        },
         roles={"thinker": {"model": "big"}},
     )
     await world.start()
@@ -51,6 +55,8 @@ async def test_a_model_for_each_role_conversation_and_chore_and_one_to_fall_back
 
     await telegram.says("/model small")
     await telegram.sees("These are: main, big")
+    await telegram.says("/model bare")
+    assert (await telegram.sees("needs a key")).text.startswith("The openrouter model")
     await telegram.says("/model big")
     for text in ("One", "Two"):
         await telegram.says(text)
@@ -62,13 +68,21 @@ async def test_a_model_for_each_role_conversation_and_chore_and_one_to_fall_back
     assert (before["system"], before["tools"]) == (after["system"], after["tools"])
     assert after["messages"][: len(before["messages"])] == before["messages"]
 
+    asked = len(cloud.requests)
+    await telegram.says("/model near")
+    await does(call("agent_delegate", role="thinker", task="It is private"), say("Thought."))
+    await telegram.says("/model big")
+    await telegram.sees("/new starts afresh")
+    assert len(cloud.requests) == asked
+
 
 async def test_local_first_asks_for_each_turn_and_never_sends_what_is_private(
     world, assistant, telegram, model, cloud, does, workspace
 ):
     model.serve(assistant, "ollama")
     assistant.configure(
-        model={"fallback": ["big"], "cheap": "big"}, roles={"thinker": {"model": "big"}}
+        model={"fallback": ["big"], "cheap": "big"},
+        roles={"thinker": {"model": "big"}, "helper": {}},
     )
     (assistant.home / "profile.md").write_text("I live at PROFILE-CANARY.")
     await assistant.cli("memory", "set", "hills", "The walk in the hills is MEMORY-CANARY.")
@@ -98,7 +112,8 @@ async def test_local_first_asks_for_each_turn_and_never_sends_what_is_private(
     await telegram.sees("has no model")
     assert len(cloud.requests) == 1
 
-    cloud.will(call("fs_read", path="diary"))
+    model.will(lambda request: say(request.system))
+    cloud.will(call("agent_delegate", role="helper", task="Repeat"), call("fs_read", path="diary"))
     await telegram.says("/model big Read my diary")
     await telegram.presses("Approve", on=await telegram.sees_card())
     await telegram.sees("no cloud model may see it")
@@ -116,7 +131,7 @@ async def test_local_first_asks_for_each_turn_and_never_sends_what_is_private(
     await telegram.sees("You said: And now?")
     await telegram.says("/compact")
     await telegram.sees("summary now")
-    assert len(cloud.requests) == 2 and "CANARY" not in sent(cloud)
+    assert len(cloud.requests) == 3 and "CANARY" not in sent(cloud)
 
 
 async def test_local_first_refuses_a_cloud_embedder(assistant):
@@ -126,11 +141,13 @@ async def test_local_first_refuses_a_cloud_embedder(assistant):
 
 
 async def test_the_cap_holds_across_restarts_and_calls_made_at_once(
-    world, assistant, telegram, model
+    world, assistant, telegram, model, cloud
 ):
     # An answer of 10,000 tokens costs 40 cents.
     prices = {"price_in": 0, "price_out": 40, "max_output_tokens": 10_000}
-    assistant.configure(model=prices, spending={"day_dollars": 1})
+    assistant.configure(
+        model={**prices, "local": False, "fallback": ["big"]}, spending={"day_dollars": 1}
+    )
     assistant.shift_clock(0)
     await world.start()
     usage = {"usage": {"prompt_tokens": 10, "completion_tokens": 10_000}}
@@ -154,7 +171,7 @@ async def test_the_cap_holds_across_restarts_and_calls_made_at_once(
     card = await telegram.sees_card("$2.40 of $2.20")
     await telegram.presses("Deny", on=card)
     await world.settled()
-    assert len(model.requests) == 6
+    assert len(model.requests) == 6 and cloud.requests == []
     await telegram.says("/usage")
     assert "openai/sim-model: $2.40 (calls: 6" in (await telegram.sees("Today: $2.40")).text
 
@@ -166,7 +183,9 @@ async def test_the_cap_holds_across_restarts_and_calls_made_at_once(
 async def test_an_unknown_price_is_capped_in_tokens_and_sub_agents_count(
     world, assistant, telegram, model, does
 ):
-    assistant.configure(spending={"month_tokens": 3000}, roles={"helper": {}})
+    routed = {"provider": "openrouter", "base_url": model.openai_url}
+    assistant.configure(spending={"month_tokens": 3000, "day_dollars": 0}, roles={"helper": {}})
+    assistant.configure(model={"local": False}, models={"routed": routed})
     await world.start()
     model.will(call("agent_delegate", role="helper", task="Help"), say("Helped."), say("Done now."))
     await telegram.says("Go")
@@ -176,6 +195,8 @@ async def test_an_unknown_price_is_capped_in_tokens_and_sub_agents_count(
     assert len(model.requests) == 1
     await telegram.presses("Approve", on=card)
     await telegram.sees("Done now.")
+    await telegram.says("/model routed Its price comes only with its answer")
+    await telegram.sees_card("of $0.00 are spent today")
 
 
 async def test_compare_hides_the_names_and_the_reviews_are_exported(
@@ -186,6 +207,8 @@ async def test_compare_hides_the_names_and_the_reviews_are_exported(
     await telegram.says("/correct A better answer")
     model.will(say("Tea."))
     cloud.will(say("Coffee."))
+    await telegram.says("/compare Main big")
+    await telegram.sees("Send /compare QUESTION")
     await telegram.says("/compare What shall I drink?")
     await telegram.presses("Approve", on=await telegram.sees_card("nothing else"))
     first, second = await telegram.sees("A:"), await telegram.sees("B:")

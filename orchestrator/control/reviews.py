@@ -35,7 +35,8 @@ class Reviews:
             chat.buttons[f"pick-{pick}"] = partial(self._press, chat, pick)
 
     def _compare(self, argument: str, caller: Caller) -> Report | None:
-        seats, (*labels, question) = self.panel.seats, argument.split(None, 2) or [""]
+        seats, pieces = self.panel.seats, argument.split(None, 2)
+        labels, question = [piece.lower() for piece in pieces[:2]], "".join(pieces[2:])
         if len(seats) < 2:
             return Report.saying("That needs a second model, under [models.NAME].", ok=False)
         if len(set(labels) & seats.keys()) != 2:

@@ -16,6 +16,7 @@ from orchestrator.turns.choosing import PRIVATE
 from orchestrator.turns.table import TurnTable
 from wire.control import GetUsage, Report
 from wire.outbound import plain
+from wire.problem import Problem
 
 _SUMS = "sum(calls), sum(tokens_in + tokens_out), sum(cached), total(dollars), sum(unpriced)"
 
@@ -65,8 +66,8 @@ class ModelChoice:
         turns, seats, here = TurnTable(self.store.db), self.panel.seats, caller.scope.conversation
         role = self.roles.all.get(caller.scope.role or "")
         label, text = [*argument.split(None, 1), "", ""][:2]
+        now = turns.model_of(here) or (role and role.model) or MAIN
         if not label:
-            now = turns.model_of(here) or (role and role.model) or MAIN
             lines = [
                 self._describe(seat) + ", in use here" * (n == now) for n, seat in seats.items()
             ]
@@ -75,17 +76,22 @@ class ModelChoice:
             return Report.saying(
                 f"There is no model {label}. These are: {', '.join(seats)}.", ok=False
             )
+        if isinstance(seat.model, Problem):
+            return Report.saying(str(seat.model), ok=False)
         private = self.store.db.value("SELECT private FROM conversations WHERE id = ?", here)
-        if (leaves := self.panel.leaves(seat)) and private:
+        if private and self.panel.leaves(seat, seats.get(now)):
             return Report.saying(f"{PRIVATE} /new starts afresh.", ok=False)
         turns.set_model(here, seat.label)
         self.store.log.append("model.chosen", caller.scope, model=seat.label)
         if text:
             return self.chat.say(caller, text)
+        leaves = self.panel.leaves(seat)
         span = "your next message only, once you approve what is sent" if leaves else "now on"
         return Report.saying(f"Here I use {seat.name}, {'for' if leaves else 'from'} {span}.")
 
     def _describe(self, seat: Seat) -> str:
+        if isinstance(seat.model, Problem):
+            return f"{seat.label}: not usable ({seat.model})"
         price = "free" if seat.price == FREE else "price unknown"
         if seat.price and seat.price != FREE:
             price = (

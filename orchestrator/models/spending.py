@@ -128,8 +128,8 @@ class Ledger:
 
     def _fits(self, bill: Bill) -> bool:
         fits, charge = True, bill.charge
-        # A server that gives the price only with its answer is under both caps.
-        units = _UNITS[:1] if bill.price else _UNITS[not self._has_billed(bill.model) :]
+        # OpenRouter gives the price only with its answer, so it is under both caps.
+        units = _UNITS[:1] if bill.price else _UNITS[not bill.model.startswith("openrouter/") :]
         for cap in self.caps():
             if cap.unit not in units:
                 continue
@@ -141,10 +141,6 @@ class Ledger:
                 held += len(self._held) * _BLIND_DOLLARS
             fits &= over + held < 0
         return fits
-
-    def _has_billed(self, model: str) -> bool:
-        query = "SELECT 1 FROM spending WHERE day >= ? AND model = ? AND dollars > 0"
-        return bool(self._db.value(query, self.today[:7], model))
 
     def _row(self, bill: Bill) -> list[float]:
         used = bill.used

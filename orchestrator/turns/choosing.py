@@ -7,6 +7,7 @@ from typing import TypeVar
 from orchestrator.gate.roles import Role
 from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.panel import Panel, Seat
+from orchestrator.models.prices import FREE
 from orchestrator.models.settings import MAIN
 from orchestrator.store.store import Store
 from orchestrator.turns.consent import Consent
@@ -36,9 +37,10 @@ class Chooser:
     def for_chores(self, turn: Turn, role: Role) -> list[Seat]:
         """Those that may be shown the conversation with no card, the cheap one first."""
         panel, home = self.panel, self.home(turn, role)
-        labels = panel.cheap or "", self.turns.kept_to(turn.id), home.label, MAIN
+        base = self._base(turn, home)
+        labels = panel.cheap or "", self.turns.kept_to(turn.id), home.label, base.label, MAIN
         seats = (panel.seats[label] for label in dict.fromkeys(labels) if label in panel.seats)
-        return [seat for seat in seats if not panel.leaves(seat, home)]
+        return [seat for seat in seats if not panel.leaves(seat, base)]
 
     async def first_to_answer(
         self,
@@ -47,35 +49,57 @@ class Chooser:
         ask: Callable[[Seat, bool], Awaitable[T]],
         sent: Callable[[], list[Block]],
     ) -> T:
-        """`ask` is told whether the request leaves a local-first set-up. `sent` describes one."""
+        """`ask` is told whether the request, or its answer, leaves a local-first set-up.
+
+        `sent` describes a request that does.
+        """
         home, kept = self.home(turn, role), self.turns.kept_to(turn.id)
         if not (kept or turn.parent) and self.panel.leaves(home):
             self._for_this_turn_only(turn, kept := home.label)
         errors: list[tuple[Seat, ModelError]] = []
-        barred = False
-        for seat in self._chain(home, kept):
-            leaves = self.panel.leaves(seat, home)
+        barred, base = False, self._base(turn, home)
+        for seat in self._chain(home, base, kept):
+            if seat.price != FREE and any(error.fault is Fault.CAP for _, error in errors):
+                continue  # The operator has refused to spend more.
+            leaves = self.panel.leaves(seat, base)
             if leaves and self.turns.holds_private(turn):
                 barred = True
                 continue
             if leaves and not self._may_leave(turn, seat, errors, sent):
                 continue
             try:
-                answer = await ask(seat, leaves)
+                answer = await ask(seat, leaves or self._answers_to_cloud(turn, base))
             except ModelError as error:
                 if error.fault is Fault.OVERFLOW and not errors:
                     raise
                 errors.append((seat, error))
                 continue
             if errors or barred:
-                why = f"{errors[0][0].name} failed. {errors[0][1]}" if errors else PRIVATE
+                why = (
+                    f"The model {errors[0][0].label} failed. {errors[0][1]}" if errors else PRIVATE
+                )
                 self._fall_back(turn, seat, why)
             return answer
         raise _hopeless(errors, barred)
 
-    def _chain(self, home: Seat, kept: str) -> list[Seat]:
+    def _base(self, turn: Turn, home: Seat) -> Seat:
+        """The local model that makes the turn local first. Without one, `home`."""
+        seats = self.panel.seats
+        chosen = seats.get(self.turns.model_of(self.turns.root_of(turn).conversation), home)
+        return next((seat for seat in (home, chosen, seats[MAIN]) if seat.settings.is_local), home)
+
+    def _answers_to_cloud(self, turn: Turn, base: Seat) -> bool:
+        """Whether it works for a cloud model, which could have it repeat the Profile."""
+        above = turn.parent and self.turns.get(self.store.log.record(turn.parent).scope.turn)
+        if not above or self.turns.holds_private(turn):
+            return False
+        seat = self.panel.seats.get(self.turns.kept_to(above.id), base)
+        away = self.panel.leaves(seat, base) and self.consent.for_cloud(above, seat) is not False
+        return away or self._answers_to_cloud(above, base)
+
+    def _chain(self, home: Seat, base: Seat, kept: str) -> list[Seat]:
         panel = self.panel
-        labels = [kept, home.label, *[MAIN] * panel.leaves(home), *panel.fallback]
+        labels = [kept, home.label, base.label, *panel.fallback]
         return [panel.seats[label] for label in dict.fromkeys(labels) if label in panel.seats]
 
     def _for_this_turn_only(self, turn: Turn, label: str) -> None:
