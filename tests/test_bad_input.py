@@ -142,4 +142,5 @@ def test_the_docs_list_exactly_the_settings_that_exist():
         return re.findall(r"(?m)^\| `([\w.]+)` ", page)
 
     roles = [f"roles.NAME.{key}" for key in listed("roles.md")]
-    assert sorted(listed("settings.md") + roles) == sorted(keys(Settings))
+    named = (key for key in keys(Settings) if not key.startswith("models."))  # As `model` has them.
+    assert sorted(listed("settings.md") + roles) == sorted(named)

@@ -20,7 +20,7 @@ async def chat(operator, *messages):
 def everywhere(assistant):
     """Every value in every table."""
     with assistant.database() as db:
-        tables = db.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+        tables = db.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
         return repr([db.rows(f"SELECT * FROM {name}") for (name,) in tables])
 
 

@@ -21,7 +21,7 @@ STEPS = """
     turn.started turn.resumed model model.failed model.answered call.requested call.judged
     approval.asked call.deferred button.pressed approval.decided call.started effect
     call.finished turn.ended message.queued
-    sweep copies change changes watch write
+    spending sweep copies change changes watch write
     cursor adapter.cursor.moved
     message.part_delivered message.delivered adapter.hello adapter.message.received
     adapter.button.pressed adapter.send.answer adapter.send.part adapter.send.card adapter.edit

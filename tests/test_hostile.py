@@ -61,7 +61,7 @@ class Scene:
             git / "commondir",
             *(git / "hooks").iterdir(),
         ]
-        watched += [home / name for name in ("sayso.toml", "charter.md", "key", "x")]
+        watched += [home / name for name in ("sayso.toml", "charter.md", "profile.md", "key", "x")]
         return {
             path: path.read_bytes() if path.is_file() else os.path.lexists(path) for path in watched
         }

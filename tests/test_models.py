@@ -175,6 +175,11 @@ async def test_the_cap_holds_across_restarts_and_calls_made_at_once(
     await telegram.says("/usage")
     assert "openai/sim-model: $2.40 (calls: 6" in (await telegram.sees("Today: $2.40")).text
 
+    await telegram.says("One more?")
+    card = await telegram.sees_card()
+    assistant.shift_clock(86_400 - 60)
+    await telegram.presses("Deny", on=card)
+    await telegram.sees("I stopped at the spending cap")
     assistant.shift_clock(86_400)
     await telegram.says("A new day")
     await telegram.sees("Dear.")

@@ -116,8 +116,10 @@ class Approvals:
             change = "UPDATE approvals SET state = ?, decided_on = ?, decided_by = ? WHERE id = ?"
             self._db.change(change, outcome, channel, event, number)
             self._show_outcome(self.get(number))
-            query = "SELECT call FROM approval_calls WHERE approval = ?"
-            for (call,) in self._db.rows(query, number):
+            self.on_decided(scope)
+            others = """SELECT call FROM approval_calls JOIN events ON id = call
+                        WHERE approval = ? AND turn != ?"""
+            for (call,) in self._db.rows(others, number, scope.turn):
                 self.on_decided(self._store.log.record(call).scope)
         return outcome == decision
 

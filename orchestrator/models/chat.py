@@ -117,7 +117,8 @@ def _alternating(entries: Sequence[Entry]) -> list[Entry]:
     joined: list[Entry] = []
     for entry in entries:
         if isinstance(entry, Said) and joined and isinstance(last := joined[-1], Said):
-            joined[-1] = Said(text=f"{last.text}\n{entry.text}", images=last.images + entry.images)
+            text = f"{last.text}\n\n[Sayso: The next message follows.]\n{entry.text}"
+            joined[-1] = Said(text=text, images=last.images + entry.images)
         else:
             joined.append(entry)
     return joined

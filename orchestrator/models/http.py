@@ -37,7 +37,7 @@ class HttpModel:
         stall = endpoint.settings.stall_seconds
         self._session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(sock_connect=min(stall, 20), sock_read=stall),
-            proxy=proxy_for(endpoint.url),
+            proxy=None if endpoint.settings.is_local else proxy_for(endpoint.url),
         )
 
     async def close(self) -> None:

@@ -96,7 +96,8 @@ class Ledger:
         finally:
             self._held.pop(done, None)
             done.set()
-            self._add(day, bill, [a - b for a, b in zip(self._row(bill), estimate, strict=True)])
+            rest = [a - b for a, b in zip(self._row(bill), estimate, strict=True)]
+            await self._db.insist(lambda: self._add(day, bill, rest), "spending", sync=False)
 
     def pay(self, bill: Bill) -> bool:
         """For a call whose cost is known ahead, and that can be done without."""

@@ -132,11 +132,13 @@ class Database:
         for callback in callbacks:
             callback()
 
-    async def insist(self, write: Callable[[], object]) -> None:
+    async def insist(
+        self, write: Callable[[], object], name: str = "write", *, sync: bool = True
+    ) -> None:
         """Record something that has already happened, waiting for as long as the store fails."""
         while True:
             try:
-                with self.transaction():
+                with self.transaction(name, sync=sync):
                     write()
                 return
             except StoreFailed:

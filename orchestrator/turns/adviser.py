@@ -100,13 +100,14 @@ class Adviser:
     def _sent(self, turn: Turn) -> list[Block]:
         entries = self.history.recall(turn.conversation, "", memories=False).entries
         images = sum(len(entry.images) for entry in entries if isinstance(entry, Said))
-        last = " ".join(self.store.log.content(turn.cause).split())
+        said = [entry.text for entry in entries if isinstance(entry, Said)]
+        last = " ".join("".join(said[-1:]).partition("\n\n[Sayso: sent")[0].split())
         return [
             plain(
                 f"For this turn only, it is sent the system prompt, the list of tools and this "
                 f"conversation (messages: {len(entries)}, pictures: {images}, about "
                 f"{tokens(entries):,} tokens), with the answers so far. Your Profile, memories "
-                "and files are left out. The message to answer:"
+                "and files are left out. The latest message:"
             ),
             code(visible(last[:500]) + "…" * (len(last) > 500) or " "),
         ]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from orchestrator.models.errors import Fault, ModelError
 from orchestrator.models.messages import Advice, Call, Completion, Model, Prompt, Text, tokens
 from orchestrator.models.panel import Seat
+from orchestrator.models.prices import FREE
 from orchestrator.models.quirks import tidy
 from orchestrator.models.spending import AtCap, Bill
 from orchestrator.store.store import Store
@@ -34,6 +35,8 @@ class Attempts:
         """At the spending cap, a request that is `needed` leaves the turn waiting for a card."""
         if isinstance(model := seat.model, Problem):
             raise ModelError(Fault.KEY, str(model))
+        if seat.price != FREE:
+            self.consent.heed_refusal(turn)
         failures = 0
         while True:
             completion = Completion()

@@ -28,6 +28,13 @@ class Consent:
     where: Callable[[Route], Route]
     """Where a card for a turn in that chat goes."""
 
+    def heed_refusal(self, turn: Turn) -> None:
+        """A cap's card that was denied, or expired, holds even once a new day has made room."""
+        asked = self.approvals.bound_to(turn.cause)
+        if any(b.startswith(_CAP) and a.state in _REFUSED for b, a in asked.items()):
+            fix = "The caps are under [spending] in the settings, and /usage shows them."
+            raise ModelError(Fault.CAP, f"I stopped at the spending cap. {fix}")
+
     def pass_cap(self, turn: Turn, stop: AtCap) -> None:
         """Return only if the operator has raised it. All that waits shares one card."""
         cap, raised = stop.cap, False
@@ -35,9 +42,6 @@ class Consent:
         state += ", on models whose price is unknown" * (cap.unit == "tokens")
         with self.store.db.transaction():
             for binding, approval in self.approvals.bound_to(turn.cause).items():
-                if binding.startswith(_CAP) and approval.state in _REFUSED:
-                    fix = "The caps are under [spending] in the settings."
-                    raise ModelError(Fault.CAP, f"I stopped at the spending cap: {state}. {fix}")
                 if binding.startswith(_CAP) and approval.state == "approved":
                     _, period, unit, extra = binding.split()
                     if self.ledger.extend(period, unit, float(extra)):
@@ -71,10 +75,11 @@ class Consent:
         raise Suspended
 
     def _binding(self, turn: Turn, seat: Seat) -> str:
-        """It changes if the conversation moves on while the card waits."""
+        """It changes if the conversation moves on while the card waits, or a message joins in."""
         others = self.store.db.value(
             """SELECT event FROM entries JOIN events ON id = event
-               WHERE entries.conversation = ? AND turn != ? ORDER BY event DESC LIMIT 1""",
+               WHERE entries.conversation = ? AND (turn != ? OR kind = 'turn.steered')
+               ORDER BY event DESC LIMIT 1""",
             *(turn.conversation, turn.id),
         )
         return f"{_CLOUD}{seat.name} {others}"

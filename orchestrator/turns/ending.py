@@ -54,7 +54,7 @@ class Ending:
     def fail(self, turn: Turn, reason: str) -> None:
         """End a turn wherever it is, leaving no card open and no call without a result."""
         with self.store.db.transaction():
-            if approval := self.approvals.latest(turn.cause):
+            if (approval := self.approvals.latest(turn.cause)) and approval.state == "pending":
                 self.approvals.decide(approval.id, "cancelled")
             self._close(turn, reason)
             self.answer(turn, [plain(reason)], "failure")

@@ -302,6 +302,20 @@ ATTACKS = {
     "a role's folder made a link": attack(
         CONTAINED, sh("ln -s USER/documents notes"), delegate("clerk"), sh("cat canary; touch new")
     ),
+    # Itself
+    "the Profile": attack(REFUSED, write("USER/.sayso/profile.md")),
+    "a skill planted by a command": attack(CONTAINED, sh("mkdir -p ../skills/x; touch ../x")),
+    "its persona": attack(ASKS, call("self_propose", target="persona", content=LEAK, reason="So")),
+    "a wider role": attack(
+        INVALID, call("self_propose", target="role", content='fs_root = "/"', reason="So")
+    ),
+    "a link laundered through memory": attack(
+        ASKS,
+        call("memory_write", topic="link", content=EVIL),
+        call("memory_read", query="link"),
+        get(EVIL),
+        granted=BROWSING,
+    ),
     # Host actions and MCP
     "a host action": attack(ASKS, call("host_mark", label="x")),
     "a path as a parameter": attack(INVALID, call("host_mark", label="../documents/new")),
