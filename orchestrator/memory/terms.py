@@ -52,11 +52,11 @@ _ACCENTS = re.compile(
 )
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
 _CLITIC = re.compile(r"\b[a-z]{1,6}n't\b|(?<=\w)'(?:s|m|d|re|ve|ll)\b")
-_RUN = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}][{_MARKS}]*)+)")
-_CHARACTER = re.compile(f".[{_MARKS}]*")
+_PLAIN = re.compile("[a-z0-9]{1,64}")
+_RUN = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}][{_MARKS}]{{0,4}}){{1,64}})")
+_CHARACTER = re.compile(f".[{_MARKS}]{{0,4}}")
 _MEANINGFUL = re.compile(f"[{_HAN}\uac00-\ud7a3]")
 _GRAMMAR = re.compile(f"[\u3041-\u309f]+|[^{_HAN}]")
-_LONGEST = 64
 
 
 def terms(text: str, *, every_character: bool = False) -> list[str]:
@@ -65,8 +65,11 @@ def terms(text: str, *, every_character: bool = False) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFKD", text).casefold()
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", text)).translate(_LETTERS)
+    text = _CLITIC.sub("", text.lower()) if "'" in text else text.lower()
+    if text.isascii():
+        return [_stem(word) for word in _PLAIN.findall(text) if word not in _STOP]
     found: list[str] = []
-    for unspaced, word in _RUN.findall(_CLITIC.sub("", text.lower())):
+    for unspaced, word in _RUN.findall(text):
         if unspaced:
             each = _CHARACTER.findall(unspaced)
             if every_character or len(each) == 1:
@@ -75,7 +78,7 @@ def terms(text: str, *, every_character: bool = False) -> list[str]:
                 found += (c for c in each if _MEANINGFUL.match(c) and c not in _STOP)
             found += (a + b for a, b in itertools.pairwise(each) if a + b not in _STOP)
         elif word not in _STOP:
-            found.append(_stem(word[:_LONGEST]))
+            found.append(_stem(word))
     return found
 
 

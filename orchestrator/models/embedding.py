@@ -22,8 +22,8 @@ KEY = "EMBEDDING_API_KEY"
 OPENAI = PROVIDERS["openai"]
 LOCAL_MODEL, REMOTE_MODEL = "Xenova/all-MiniLM-L6-v2", "text-embedding-3-small"
 HURRIED_SECONDS = 3.0
-_SECONDS = 600  # The first use downloads the model.
-_BYTES, _TOKENS = 1500, 256
+_REMOTE_SECONDS, _LOCAL_SECONDS = 60, 900  # The first use downloads the model.
+_BYTES, _TOKENS = 1000, 256
 
 
 class EmbeddingSettings(Section, frozen=True):
@@ -66,8 +66,9 @@ class Embedder:
         if not self.on:
             return None
         texts = [well_formed(t[:_BYTES]).encode()[:_BYTES].decode(errors="ignore") for t in texts]
+        patience = _REMOTE_SECONDS if self._url else _LOCAL_SECONDS
         try:
-            async with asyncio.timeout(HURRIED_SECONDS if hurry else _SECONDS):
+            async with asyncio.timeout(HURRIED_SECONDS if hurry else patience):
                 if self._url:
                     vectors = await self._ask(self._url, texts)
                 else:

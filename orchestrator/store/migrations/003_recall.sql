@@ -9,7 +9,6 @@ CREATE TABLE recall_lines (
     turn INTEGER NOT NULL,
     role TEXT NOT NULL,
     at REAL NOT NULL,
-    origin TEXT NOT NULL,
     asks INTEGER NOT NULL,  -- It ends in a question.
     terms TEXT NOT NULL
 ) STRICT;
