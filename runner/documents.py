@@ -6,10 +6,11 @@ The parsers are large and their input is hostile, so each runs in a short-lived 
 import asyncio
 import contextlib
 import io
+import json
 import sys
-from typing import Literal
+from typing import Any, Literal
 
-from runner import host
+from runner import host, pages
 from runner.text import NotText
 
 Kind = Literal["pdf", "docx", "article"]
@@ -33,6 +34,12 @@ async def to_text(kind: Kind, data: bytes, url: str = "") -> str:
 async def to_jpeg(data: bytes) -> bytes | None:
     """Within every provider's limits on pixels and bytes. None if it is not a picture."""
     return await _convert("image", data, "")
+
+
+async def select(text: str, selector: str) -> dict[str, Any]:
+    """What `pages.read` makes of it."""
+    found = await _convert("selection", text.encode(errors="replace"), selector)
+    return json.loads(found) if found else {"fault": "It is damaged, or too complex to read."}
 
 
 async def _convert(kind: str, data: bytes, url: str) -> bytes | None:
@@ -110,6 +117,8 @@ def _main(kind: str, url: str) -> None:
     data = sys.stdin.buffer.read()
     if kind == "image":
         return _image(data)
+    if kind == "selection":
+        return print(json.dumps(pages.read(data.decode(), url)))
     text = _pdf(data) if kind == "pdf" else _docx(data) if kind == "docx" else _article(data, url)
     cut = "\n[The rest is too long to read.]" * (len(text) > _LONGEST)
     sys.stdout.buffer.write((text[:_LONGEST] + cut).encode(errors="replace"))

@@ -63,6 +63,7 @@ from sayso.children import LOOP
 from sayso.home import Home
 from sayso.settings import Settings, read_text
 from sayso.toolbox import Toolbox
+from sayso.unattended import Unattended
 from wire.bus import Bus
 from wire.control import GetUsage
 
@@ -112,7 +113,7 @@ class Orchestrator:
         chores[CONSULTING] = partial((desk := Desk()).consult, ending)
         loop: AgentLoop = Loop(
             store, turns, calls, history, hearing, adviser, runner, ending, journal, limits, roles,
-            chores,
+            chores, lambda turn, records: self.unattended.runs.overrun(turn, records),
         )  # fmt: skip
         loop = TitledLoop(loop, adviser, roles) if panel.cheap else loop
         scheduler = Scheduler(
@@ -120,6 +121,8 @@ class Orchestrator:
         )
         approvals.on_decided = ending.resume = scheduler.resume
         bench.services.append(Delegation(turns, history, scheduler))
+        self.unattended: Unattended = Unattended(bench, settings, roster, scheduler, ending)
+        asking.on_asked.append(self.unattended.runs.supersede)
 
         pairing, courier = Pairing(), Courier(store, bus, roster.channels)
         status = Status(store, roster, pairing, approvals, bench, panel.seats[MAIN].name)
@@ -138,6 +141,7 @@ class Orchestrator:
             "usage", lambda _, caller: chat.consult(caller, GetUsage()), "show what it has cost"
         )
         Reviews(store, scheduler, panel).register(chat)
+        self.unattended.register(desk, chat)
         self._intake = Intake(
             store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns, chat
         )
@@ -148,7 +152,8 @@ class Orchestrator:
         self._store, self._limits = store, limits
         self._crashes = recovery.recover(store, ending)
         self.watch.probes.append(lambda: _CRASHING if self._crashes >= LOOP else {})
-        self.watch.probes.append(bench.use(Servers).troubles)
+        self.watch.probes += [bench.use(Servers).troubles, self.unattended.troubles]
+        self.unattended.runs.jobs.declare(settings.triggers)
         embedder = bench.use(Embedder)
         self.watch.probes.append(
             lambda: {"embedding": embedder.trouble} if embedder.trouble else {}

@@ -123,6 +123,15 @@ def parser() -> argparse.ArgumentParser:
         "reviews_export",
         "print them as JSON Lines",
     )
+    for name in ("schedules", "missions"):
+        jobs = add(commands, name, f"list the {name}, or act on one")
+        jobs.add_argument("action", nargs="?", choices=("pause", "resume", "run", "delete"))
+        jobs.add_argument("id", nargs="?", type=_number)
+    trigger = family("trigger", "what has set jobs off")
+    add(trigger, "trigger_list", "list the latest events")
+    replay = add(trigger, "trigger_replay", "run a past event again, as a dry run")
+    replay.add_argument("event", type=_number)
+    replay.add_argument("--live", action="store_true", help="let it act and report")
     moving = add(commands, "import", "bring over what another assistant has, after a dry run")
     moving.set_defaults(handler="import_from")
     moving.add_argument("peer", choices=("openclaw", "hermes", "nanobot"))

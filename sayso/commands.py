@@ -61,9 +61,7 @@ def status(home: Home, options: Namespace) -> int:
 
 
 def pair(home: Home, options: Namespace) -> int:
-    if (report := remote.ask(home, control.GetPairingCodes())) is None:
-        raise Problem(NOT_RUNNING)
-    return _show(report)
+    return _tell_daemon(home, control.GetPairingCodes())
 
 
 def trace(home: Home, options: Namespace) -> int:
@@ -168,6 +166,25 @@ def usage(home: Home, options: Namespace) -> int:
     return consult(home, control.GetUsage())
 
 
+def schedules(home: Home, options: Namespace) -> int:
+    if not options.action:
+        return consult(home, control.ListJobs(missions=options.handler == "missions"))
+    if options.id is None:
+        raise Problem(f"Say which, by its number in `sayso {options.handler}`.")
+    return _tell_daemon(home, control.SteerJob(action=options.action, id=options.id))
+
+
+missions = schedules
+
+
+def trigger_list(home: Home, options: Namespace) -> int:
+    return consult(home, control.ListRuns())
+
+
+def trigger_replay(home: Home, options: Namespace) -> int:
+    return _tell_daemon(home, control.Replay(event=options.event, live=options.live), 600)
+
+
 def reviews_export(home: Home, options: Namespace) -> int:
     return emit(consulting.export(home, control.ExportReviews()))
 
@@ -181,6 +198,12 @@ def mcp_add(home: Home, options: Namespace) -> int:
 
 def consult(home: Home, request: Event, *, create: bool = False, patience: float = 10) -> int:
     return _show(consulting.ask(home, request, create=create, patience=patience))
+
+
+def _tell_daemon(home: Home, request: Event, patience: float = 10) -> int:
+    if (report := remote.ask(home, request, patience)) is None:
+        raise Problem(NOT_RUNNING)
+    return _show(report)
 
 
 def emit(data: bytes) -> int:

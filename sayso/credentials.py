@@ -21,7 +21,8 @@ _USUAL = (*TOKENS.values(), *(p.key for p in PROVIDERS.values() if p.key))
 
 def _names(settings: Settings) -> list[str]:
     chosen = (model.secret for model in (settings.model, *settings.models.values()))
-    return [*_USUAL, BRAVE_KEY, speech.KEY, embedding.KEY, *filter(None, chosen)]
+    hooks = (trigger.webhook for trigger in settings.triggers.values())
+    return [*_USUAL, BRAVE_KEY, speech.KEY, embedding.KEY, *filter(None, [*chosen, *hooks])]
 
 
 def clean(value: str) -> str:
@@ -55,7 +56,7 @@ def own_secrets(store: Store, settings: Settings) -> dict[str, str]:
 
 def needed(settings: Settings, secrets: Mapping[str, str]) -> list[str]:
     """Those of `secrets` that these settings use."""
-    names = set(TOKENS.values())
+    names = {*TOKENS.values(), *(trigger.webhook for trigger in settings.triggers.values())}
     for model in (settings.model, *settings.models.values()):
         with contextlib.suppress(Problem):
             names.add(choose(model, secrets).key_name)

@@ -18,6 +18,7 @@ from adapters.telegram.settings import TelegramSettings
 from orchestrator.gate.places import PROTECTED
 from orchestrator.gate.roles import RoleSettings
 from orchestrator.memory.recall import MemorySettings
+from orchestrator.missions.triggers import Trigger, WebhookSettings
 from orchestrator.models.embedding import EmbeddingSettings
 from orchestrator.models.settings import MainModelSettings, ModelSettings
 from orchestrator.models.speech import TranscriptionSettings
@@ -57,6 +58,8 @@ class Settings(Section, frozen=True):
     mcp: dict[Name, ServerSettings] = {}
     transcription: TranscriptionSettings = TranscriptionSettings()
     adapters: dict[Name, AdapterSettings] = {}
+    triggers: dict[Name, Trigger] = {}
+    webhooks: WebhookSettings = WebhookSettings()
     keep: KeepSettings = KeepSettings()
     limits: TurnLimits = TurnLimits()
     bus: BusSettings = BusSettings()

@@ -14,6 +14,7 @@ from orchestrator.control.authority import Authority
 from orchestrator.control.character import Character
 from orchestrator.control.desk import Desk
 from orchestrator.control.memory import MemoryDesk
+from orchestrator.control.schedules import JobRecords
 from orchestrator.control.usage import Usage
 from orchestrator.gate import lineage
 from orchestrator.gate.places import Protection
@@ -25,6 +26,10 @@ from orchestrator.memory.recall import Recall
 from orchestrator.memory.reflection import Propose, Review
 from orchestrator.memory.skills import ReadSkill, Shelf
 from orchestrator.memory.tools import ForgetMemory, ReadMemory, WriteMemory
+from orchestrator.missions import missions
+from orchestrator.missions.jobs import Jobs
+from orchestrator.missions.plans import ProposePlan
+from orchestrator.missions.tools import AddJob, KeepNotes, ManageJobs
 from orchestrator.models.embedding import Embedder
 from orchestrator.models.messages import Completion
 from orchestrator.models.prices import listed
@@ -54,6 +59,8 @@ TOOLS: list[type[Tool]] = [
     *(git.GitStatus, git.GitDiff, git.GitShow, git.GitCommit),
     *(SendFile, ReadConversation),
     *(WriteMemory, ReadMemory, ForgetMemory, ReadSkill, Review, Propose),
+    *(AddJob, ManageJobs, KeepNotes, ProposePlan),
+    *(missions.StartMission, missions.Wait, missions.Ask, missions.Tell, missions.Finish),
     *(artifacts.ReadArtifact, mcp.FindTools, mcp.CallTool, HandOver),
 ]
 
@@ -74,6 +81,7 @@ class Toolbox:
             roles = lineage.build(settings.roles, workspace, names, _channels(settings))
             check_programs(settings, workspace)
             _check_models(settings)
+            _check_triggers(settings, roles)
         for secret in filter(None, (adapter.secret for adapter in settings.adapters.values())):
             store.secrets.own.setdefault(secret, store.secrets.all().get(secret, ""))
         sandbox = settings.sandbox.build(str(home.path))
@@ -90,6 +98,7 @@ class Toolbox:
         bench.services.extend(
             [
                 *(roles, shelf, amendments, ledger, embedder),
+                *(Jobs(store, settings.zone), registry := Registry(tools, bench)),
                 Persona(home.profile, amendments, shelf, roles, store.secrets),
                 Recall(store, index, settings.memory, settings.zone),
                 settings.web,
@@ -100,13 +109,14 @@ class Toolbox:
                 Servers(bench, settings.mcp, homes / "mcp"),
             ]
         )
-        return cls(bench, roles, Registry(tools, bench))
+        return cls(bench, roles, registry)
 
     def register(self, desk: Desk) -> None:
         """The operations that need the settings, and no daemon."""
         Authority(self.bench, self.roles, self.registry).register(desk)
         MemoryDesk(self.bench).register(desk)
         Character(self.bench).register(desk)
+        JobRecords(self.bench.store, self.bench.use(Jobs)).register(desk)
         desk.register(ExportReviews, lambda request: reviews.export(self.bench.store))
         Usage(self.bench.store, self.bench.use(Ledger)).register(desk)
 
@@ -136,6 +146,15 @@ def _check_models(settings: Settings) -> None:
     if url and settings.model.is_local and not looks_private(URL(url)):
         fault = "the main model is local, and this would send every conversation to the cloud"
         raise Misset(("embedding", "base_url"), f"{fault}. Set local = true in its place")
+
+
+def _check_triggers(settings: Settings, roles: Roles) -> None:
+    for name, trigger in settings.triggers.items():
+        if trigger.role not in roles.all:
+            raise Misset(("triggers", name, "role"), f"there is no role {trigger.role}")
+        if trigger.report and trigger.report.partition(":")[0] not in _channels(settings):
+            fault = f"it must be one of {', '.join(_channels(settings))}, perhaps with :CHAT"
+            raise Misset(("triggers", name, "report"), fault)
 
 
 def _channels(settings: Settings) -> list[str]:

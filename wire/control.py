@@ -166,6 +166,37 @@ class GetUsage(Event, frozen=True):
     kind: Literal["usage.get"] = "usage.get"
 
 
+class ListJobs(Event, frozen=True):
+    kind: Literal["job.list"] = "job.list"
+    missions: bool = False
+
+
+class AddJobs(Event, frozen=True):
+    """Each is as a `[triggers]` table has it. They start paused, and none is added twice."""
+
+    kind: Literal["job.add"] = "job.add"
+    triggers: list[dict[str, Any]]
+
+
+class SteerJob(Event, frozen=True):
+    kind: Literal["job.steer"] = "job.steer"
+    action: Literal["pause", "resume", "run", "delete"]
+    id: Number | None
+    """None: every job."""
+
+
+class ListRuns(Event, frozen=True):
+    kind: Literal["trigger.list"] = "trigger.list"
+
+
+class Replay(Event, frozen=True):
+    """Run a trigger's past event again. The answer is the run's trace."""
+
+    kind: Literal["trigger.replay"] = "trigger.replay"
+    event: Number
+    live: bool = False
+
+
 Request = (
     GetStatus
     | GetTrace
@@ -192,6 +223,11 @@ Request = (
     | RevertChange
     | ListSkills
     | GetUsage
+    | ListJobs
+    | AddJobs
+    | SteerJob
+    | ListRuns
+    | Replay
 )
 
 

@@ -66,7 +66,7 @@ class Telegram:
         me = await self._persist(self._bot.get_me)
         self._known = True
         link = f"https://t.me/{me.username}?start="
-        limits = Limits(typing_seconds=5, preview_seconds=1, file_bytes=MAX_FILE)
+        limits = Limits(typing_seconds=5, preview_seconds=1, file_bytes=MAX_FILE, chat_is_user=True)
         await self._link.greet(Hello(limits=limits, account=f"@{me.username}", pairing_link=link))
         # The library's own poller confirms updates before they are handled, and its parser
         # fails a whole batch for one update. So we poll, and read plain dictionaries.

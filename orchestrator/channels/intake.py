@@ -56,8 +56,8 @@ class Caller:
 
 
 class Control(Protocol):
-    def command_for(self, text: str) -> Callable[[Caller], None] | None:
-        """What to do about typed text, if it is a `/command`."""
+    def command_for(self, text: str, quote: str) -> Callable[[Caller], None] | None:
+        """What to do about typed text, if it is a `/command` or replies to a question."""
 
     def press(self, action: str, target: int, caller: Caller) -> str:
         """Return a short line for whoever pressed."""
@@ -173,7 +173,8 @@ class Intake:
         if message.more and not message.attachments:
             self._unfinished[route] = message.sent_at
         orders = message.typed and not (message.edited or message.attachments or stale or pasted)
-        command = self.control.command_for(text) if orders else None
+        quote = message.quote * (not message.quote_outside)
+        command = self.control.command_for(text, quote) if orders else None
         refusal = _STALE if stale else None if command else self._objection(message, scope)
         if command or refusal:
             scope = replace(scope, turn=None)

@@ -28,10 +28,12 @@ class ShownLoop(AgentLoop):
     secrets: Secrets
 
     async def advance(self, turn: Turn) -> None:
+        if turn.job:  # Nobody is waiting, and it may have nothing to say.
+            return await self.inner.advance(turn)
         self.stage[turn.id] = Live()
         showing = [asyncio.create_task(job(turn)) for job in (self._signal, self._preview)]
         try:
-            await self.inner.advance(turn)
+            return await self.inner.advance(turn)
         finally:
             del self.stage[turn.id]
             for task in showing:

@@ -99,6 +99,14 @@ class Roster:
             if value:
                 self._db.change("INSERT INTO cursors VALUES (?, ?, ?)", channel, name, value)
 
+    def latest_chat(self) -> Route:
+        """Where a job reports. A chat app comes first, since a terminal is seldom open."""
+        for channel in sorted(self.platforms(), key=lambda c: -c.used_at):
+            direct = channel.hello.limits.chat_is_user and self.operator(channel.name)
+            if channel.approves and (chat := channel.chat or direct):
+                return Route(channel.name, chat)
+        return Route(TERMINAL, "main")
+
     def for_cards(self, private: Route) -> Route:
         """That chat if its channel may approve, or else one that may."""
         if private.channel not in self.channels or self.channels[private.channel].approves:

@@ -11,6 +11,8 @@ from orchestrator.control.desk import CONSULTING
 from orchestrator.control.records import incidents
 from orchestrator.control.status import Status
 from orchestrator.control.trace import trace
+from orchestrator.gate.approvals import CHOICES
+from orchestrator.gate.cards import MARK
 from orchestrator.gate.roles import DEFAULT
 from orchestrator.store.store import Store
 from orchestrator.turns.ending import DETAILS
@@ -22,9 +24,10 @@ from wire.outbound import Purpose
 
 # A path such as /etc/hosts is not a command.
 _COMMAND = re.compile(r"/([A-Za-z][\w-]*)(?:@\w+)?(?:\s+(.*))?", re.DOTALL)
+_QUESTION = re.compile(rf"{MARK} Mission ([0-9]+) asks")
 _OPEN = {"new", "stop", "help"}
 """What any channel may do."""
-_ANSWERS = {"pending", "deny", "approve", "always"}
+_ANSWERS = {"pending", "deny", "approve", "always", "answer", *CHOICES}
 _PUBLIC = {*_OPEN, "plan", "safe", "build", "retry", "branch"}
 """Whose replies may be seen in a group."""
 _FORBIDDEN = "The settings do not let this channel do that."
@@ -52,7 +55,9 @@ class ChatControl:
     def add(self, name: str, handler: Handler, summary: str) -> None:
         self._commands[name] = handler, summary
 
-    def command_for(self, text: str) -> Callable[[Caller], None] | None:
+    def command_for(self, text: str, quote: str) -> Callable[[Caller], None] | None:
+        if (asked := _QUESTION.match(quote)) and not text.startswith(("/", "!")):
+            text = f"/answer #{asked[1]} {text}"
         if not (found := _COMMAND.fullmatch(text)):
             return None
         name, argument = found[1].lower(), found[2] or ""
@@ -120,7 +125,7 @@ class ChatControl:
 
     def _stop(self, argument: str, caller: Caller) -> Report | None:
         stopped = self._scheduler.stop(caller.route)
-        if any(turn.route == caller.route for turn in stopped):
+        if any(turn.route == caller.route and not turn.job for turn in stopped):
             return None  # That turn has said so itself.
         return Report.saying("Stopped." if stopped else "Nothing is running or waiting here.")
 

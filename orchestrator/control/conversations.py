@@ -58,7 +58,7 @@ class Conversations:
         rows = self._db.rows(
             """SELECT c.id, at FROM conversations AS c
                JOIN events ON events.id = (SELECT max(event) FROM entries WHERE conversation = c.id)
-               JOIN turns ON turns.id = turn WHERE parent IS NULL
+               JOIN turns ON turns.id = turn WHERE parent IS NULL AND job IS NULL
                ORDER BY events.id DESC, c.id DESC LIMIT ?""",
             _LISTED,
         )
@@ -91,6 +91,8 @@ class Conversations:
         number = _number(argument) if argument else next(others, None)
         if number is None or not self._exists(number):
             return Report.saying("There is no such conversation. See /conversations.", ok=False)
+        if self._db.value("SELECT 1 FROM turns WHERE conversation = ? AND job NOTNULL", number):
+            return Report.saying(f"That is a job's. /use #{number} attaches it here.", ok=False)
         if any(self._turns.is_shared(t.route) for t in self._turns.open_in(number)):
             return Report.saying(
                 "A group still waits for an answer in it. Settle that first.", ok=False

@@ -8,7 +8,7 @@ from orchestrator.control.desk import Desk
 from orchestrator.control.status import span
 from orchestrator.control.trace import trace
 from orchestrator.gate.cards import line
-from orchestrator.gate.grants import Grants
+from orchestrator.gate.grants import Grant, Grants
 from orchestrator.store.audit import verify
 from orchestrator.store.store import Store
 from wire.control import (
@@ -89,12 +89,19 @@ def grants(store: Store) -> Report:
     live = Grants(store).live()
     lines = [
         f"{grant.id}. {line(grant.leave)[:500]} "
-        f"(role {grant.role}, {span(grant.expires - time.time())} left)"
+        + (f"(job {grant.job})" if grant.job else f"(role {grant.role}, {_left(grant)} left)")
         for grant in live
     ]
-    listed = [{"id": g.id, "role": g.role, "expires": g.expires, **g.leave._asdict()} for g in live]
+    listed = [
+        {"id": g.id, "role": g.role, "expires": g.expires, "job": g.job, **g.leave._asdict()}
+        for g in live
+    ]
     text = "\n".join(lines) or "Nothing is granted."
     return Report(blocks=[plain(text)], data={"grants": listed})
+
+
+def _left(grant: Grant) -> str:
+    return span(grant.expires - time.time())
 
 
 def revoke(store: Store, number: int | None) -> Report:

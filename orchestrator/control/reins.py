@@ -9,7 +9,7 @@ from orchestrator.channels.intake import Caller
 from orchestrator.control import records
 from orchestrator.control.authority import show_role
 from orchestrator.control.chat import ChatControl
-from orchestrator.gate.approvals import ALWAYS, APPROVE, DENY, Approvals, Decision
+from orchestrator.gate.approvals import ALWAYS, APPROVE, CHOICES, DENY, Approvals, Decision
 from orchestrator.gate.grants import Grants
 from orchestrator.gate.roles import Mode, Roles
 from orchestrator.store.store import Store
@@ -38,6 +38,7 @@ class Reins:
     def register(self, chat: ChatControl) -> None:
         chat.add("pending", self._pending, "show the cards that wait for you")
         chat.add("deny", self._deny, "deny this chat's latest card, and say why")
+        chat.add("answer", self._answer, "answer a mission's question")
         chat.add("undo", self._undo, "put back the files and memories that the last turn changed")
         chat.add("grants", self._list, "list what Always has allowed; /grants revoke N ends one")
         chat.add("role", self._role, "show the role, or switch to another")
@@ -51,6 +52,7 @@ class Reins:
             UNDO: self._start_undo,
         }
         chat.buttons.update(buttons)
+        chat.buttons.update({name: partial(self._choose, n) for n, name in enumerate(CHOICES)})
 
     def _pending(self, argument: str, caller: Caller) -> Report | None:
         self._approvals.expire()
@@ -61,10 +63,26 @@ class Reins:
 
     def _deny(self, reason: str, caller: Caller) -> Report | None:
         for approval in reversed(self._approvals.pending()):
-            if caller.route.channel in self._store.outbox.channels_with(APPROVE, approval.id):
+            if caller.route.channel in self._store.outbox.channels_with(DENY, approval.id):
                 notice = self._decide("denied", approval.id, caller, reason)
                 return Report.saying(notice) if notice else None
         return Report.saying("No card is waiting here.", ok=False)
+
+    def _choose(self, place: int, approval: int, caller: Caller) -> str:
+        answer = (self._approvals.options(approval) or [])[place]
+        return self._decide("approved", approval, caller, answer)
+
+    def _answer(self, argument: str, caller: Caller) -> Report:
+        named, asked = re.match(rf"#({_NUMBER})\s*", argument), {}
+        for approval in self._approvals.pending():
+            turn = self._turns.get(self._approvals.scope(approval.id).turn)
+            if turn and self._approvals.options(approval.id) is not None:
+                asked[turn.job] = approval.id
+        wanted = [n for job, n in asked.items() if not named or job == int(named[1])]
+        if len(wanted) != 1 or not (words := argument[named.end() if named else 0 :]):
+            fix = "Send /answer #MISSION and your words." if wanted else "No such question waits."
+            return Report.saying(fix, ok=False)
+        return Report.saying(self._decide("approved", wanted[0], caller, words) or "Passed on.")
 
     def _decide(self, decision: Decision, approval: int, caller: Caller, reason: str = "") -> str:
         if self._approvals.decide(approval, decision, caller.route.channel, reason):

@@ -22,6 +22,9 @@ _UNSHOWN = {
     "edited",
     "changes",
     "models",
+    "about",
+    "private",
+    "recurs",
 }
 
 
@@ -53,7 +56,9 @@ def _text(store: Store, record: Record) -> str:
     match record.kind if content else "":
         case "message.received" | "call.judged" | "model.failed" | "approval.decided":
             return content
-        case "task.delegated" | "grant.given":
+        case "task.delegated" | "grant.given" | "job.reported" | "run.skipped":
+            return content
+        case _ if "about" in record.facts:  # What a trigger heard.
             return content
         case "call.requested":
             return "{name} {arguments}".format(**json.loads(content))

@@ -10,10 +10,11 @@ from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Action, Route
 from orchestrator.store.store import Store
 from wire.codec import Event, decode, encode
-from wire.outbound import Block
+from wire.outbound import MAX_FOOTER, Block, Purpose
 
 Decision = Literal["approved", "denied", "expired", "cancelled"]
 APPROVE, DENY, ALWAYS = "approve", "deny", "always"
+CHOICES = [f"choice-{number}" for number in range(4)]
 _FOOTERS = {
     "approved": "Approved on {}.",
     "denied": "Denied on {}. It did not run.",
@@ -25,6 +26,8 @@ _FOOTERS = {
 class _Card(Event, frozen=True):
     blocks: list[Block]
     offers: list[Leave]
+    options: list[str] | None = None
+    """For a question: the answers that have a button."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,11 @@ class Approvals:
         scope: Scope,
         route: Route,
         offers: Sequence[Leave] = (),
+        options: list[str] | None = None,
     ) -> int:
         """One card for these calls, each bound to what it would do."""
         deadline = self._now() + self._lifetime
-        content = encode(_Card(blocks=card, offers=list(offers))).decode()
+        content = encode(_Card(blocks=card, offers=list(offers), options=options)).decode()
         with self._db.transaction():
             number = self._store.log.append("approval.asked", scope, content, deadline=deadline)
             change = "INSERT INTO approvals (id, deadline, state) VALUES (?, ?, 'pending')"
@@ -74,27 +78,31 @@ class Approvals:
         query = "SELECT binding, approval FROM approval_calls WHERE call = ? ORDER BY approval"
         return {binding: self.get(number) for binding, number in self._db.rows(query, call)}
 
-    def pending_like(self, start: str) -> tuple[int, str] | None:
-        """A card that waits, and whose binding begins so."""
+    def latest_like(self, start: str) -> tuple[Approval | None, str]:
+        """The latest whose binding begins so, and that binding."""
         row = self._db.row(
-            """SELECT id, binding FROM approvals JOIN approval_calls ON approval = id
-               WHERE state = 'pending' AND binding LIKE ? || '%'""",
+            """SELECT approval, binding FROM approval_calls WHERE binding LIKE ? || '%'
+               ORDER BY approval DESC LIMIT 1""",
             start,
         )
-        return (row[0], row[1]) if row else None
+        return (self.get(row[0]), row[1]) if row else (None, "")
 
     def show(self, number: int, route: Route, *, more: bool = False) -> None:
         """Send a copy of the card, with buttons of its own."""
         scope, card = self.scope(number), self._card(number)
         actions = [Action("Approve", APPROVE, number), Action("Deny", DENY, number)]
         actions += [Action("Always", ALWAYS, number)] * bool(card.offers)
-        self._store.outbox.post(route, scope, "card", card.blocks, actions, more=more)
+        if card.options is not None:
+            labels = zip(card.options, CHOICES, strict=False)
+            actions = [Action(label, name, number) for label, name in [*labels, ("Skip", DENY)]]
+        purpose: Purpose = "card" if card.options is None else "answer"
+        self._store.outbox.post(route, scope, purpose, card.blocks, actions, more=more)
 
     def nudge(self, after: float, routes: Sequence[Route]) -> None:
         """Offer each card that has waited that long in those chats that lack it."""
         due = self._now() + self._lifetime - after
         for approval in self._where("state = 'pending' AND NOT nudged AND deadline <= ?", due):
-            shown = self._store.outbox.channels_with(APPROVE, approval.id)
+            shown = self._store.outbox.channels_with(DENY, approval.id)
             if others := [route for route in routes if route.channel not in shown]:
                 with self._db.transaction():
                     self._db.change("UPDATE approvals SET nudged = 1 WHERE id = ?", approval.id)
@@ -141,6 +149,15 @@ class Approvals:
     def offers(self, number: int) -> list[Leave]:
         return self._card(number).offers
 
+    def options(self, number: int) -> list[str] | None:
+        return self._card(number).options
+
+    def progress(self, approval: Approval, words: str) -> None:
+        """Keep the card up to date with how its work is going."""
+        footer = f"{_FOOTERS['approved'].format((approval.decided_on or '').capitalize())} {words}"
+        blocks = self._card(approval.id).blocks
+        self._store.outbox.settle(DENY, approval.id, blocks, footer[:MAX_FOOTER], again=True)
+
     def pending(self) -> list[Approval]:
         return self._where("state = 'pending'")
 
@@ -148,8 +165,11 @@ class Approvals:
         return replace(self._store.log.record(number).scope, cause=number)
 
     def _show_outcome(self, approval: Approval) -> None:
-        footer = _FOOTERS[approval.state].format((approval.decided_on or "").capitalize())
-        self._store.outbox.settle(APPROVE, approval.id, self._card(approval.id).blocks, footer)
+        card, footer = self._card(approval.id), _FOOTERS[approval.state]
+        if card.options is not None:
+            footer = "Answered on {}." if approval.state == "approved" else "Left unanswered."
+        footer = footer.format((approval.decided_on or "").capitalize())
+        self._store.outbox.settle(DENY, approval.id, card.blocks, footer)
 
     def _card(self, number: int) -> _Card:
         return decode(self._store.log.content(number).encode(), _Card)

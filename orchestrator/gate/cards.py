@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.gate.effects import (
     Amend,
+    Arrange,
     Delegate,
     Delete,
     Effect,
+    Heading,
     HostAction,
     Lookup,
     McpCall,
     Proposal,
+    Question,
     Read,
     Recall,
     Remember,
@@ -47,8 +50,15 @@ def write_card(proposal: Proposal, reason: str, redact: Redact) -> list[Block]:
     return blocks
 
 
-def write_offer(offers: Sequence[Leave], seconds: float) -> list[Block]:
-    heading = plain(f"Always also allows, for {seconds / 86_400:g} days:")
+def write_question(question: Question, mission: int) -> list[Block]:
+    asked = _describe(question, Proposal("", [], {}, {}), str)
+    how = plain(f"Reply to this, or send /answer #{mission} and your words.")
+    return [plain(f"{MARK} Mission {mission} asks:"), *asked, how]
+
+
+def write_offer(offers: Sequence[Leave], seconds: float, job: int | None) -> list[Block]:
+    lasts = f"in job {job} for as long as it lasts" if job else f"for {seconds / 86_400:g} days"
+    heading = plain(f"Always also allows, {lasts}:")
     brief = (
         Leave(kind, "(as above)" if kind == "command" and len(scope) > 200 else scope)
         for kind, scope in offers
@@ -118,6 +128,13 @@ def _describe(effect: Effect, proposal: Proposal, redact: Redact) -> list[Block]
         case Amend(what, before, after, evidence):
             change = [plain(f"Change {line(what)}:"), code(difference(before, after))]
             return [*change, plain("The evidence:"), code(visible(evidence))]
+        case Arrange(_, words):
+            return [code(visible(words))]
+        case Question(question, options):
+            listed = (f"{number}. {line(option)}" for number, option in enumerate(options, 1))
+            return [plain("\n".join([visible(question), *listed]).replace(MARK, ""))]
+        case Heading(words, changed):
+            return [plain(line(words)), *[code(changed)] * bool(changed)]
         case Delegate(role, task):
             return [plain(f"Hand to the role {role}:"), code(visible(task))]
 

@@ -9,7 +9,7 @@ from typing import Literal
 from runner import documents, text
 
 Kind = Literal[
-    "read", "write", "run", "network", "secret", "host", "mcp", "delegate", "memory", "self"
+    "read", "write", "run", "network", "secret", "host", "mcp", "delegate", "memory", "self", "jobs"
 ]
 """The kinds of effect, which a role's `scopes` name."""
 
@@ -151,8 +151,35 @@ class Amend:
     """Whatever else it was written against."""
 
 
+@dataclass(frozen=True)
+class Arrange:
+    """To do with Sayso's jobs. `inner` is a job's own housekeeping, which needs no scope."""
+
+    how: Literal["read", "free", "ask", "inner"]
+    words: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """A mission's question, which waits as a card does."""
+
+    text: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Introduces a plan, or the effects of one of its steps."""
+
+    words: str
+    difference: str = ""
+
+
 Effect = (
-    Remember
+    Arrange
+    | Question
+    | Heading
+    | Remember
     | Amend
     | Read
     | Write
@@ -180,6 +207,9 @@ _KINDS: dict[type, set[Kind]] = {
     Delegate: {"delegate"},
     Remember: {"memory"},
     Amend: {"self"},
+    Arrange: set(),
+    Question: set(),
+    Heading: set(),
 }
 
 
@@ -189,6 +219,8 @@ def kinds(effect: Effect) -> set[Kind]:
         found.add("network")
     if isinstance(effect, Run | Request) and effect.secrets:
         found.add("secret")
+    if isinstance(effect, Arrange) and effect.how != "inner":
+        found.add("jobs")
     return found
 
 
@@ -197,16 +229,18 @@ def only_reads(effect: Effect) -> bool:
         return effect.read_only
     if isinstance(effect, Request):
         return effect.method == "GET"
-    if isinstance(effect, Remember):
+    if isinstance(effect, Remember | Arrange):
         return effect.how == "read"
-    return isinstance(effect, Read | Recall | Search | Lookup | Delegate)
+    return isinstance(effect, Question | Heading | Read | Recall | Search | Lookup | Delegate)
 
 
 def is_private(effect: Effect) -> bool:
     """Whether it touches the operator's own files, accounts or network."""
     if isinstance(effect, Request):
         return effect.private or bool(effect.secrets)
-    return not isinstance(effect, Search | Lookup | Delegate)
+    if isinstance(effect, Arrange):
+        return effect.how == "read"
+    return not isinstance(effect, Search | Lookup | Delegate | Question | Heading)
 
 
 def lasts(effect: Effect) -> bool:
@@ -232,3 +266,7 @@ class Proposal:
         before = [(path, hashlib.sha256(data).digest()) for path, data in self.overwritten.items()]
         whole = self.tool, list(self.effects), before, sorted(self.suspects.items())
         return hashlib.sha256(ascii(whole).encode()).hexdigest()
+
+
+def fingerprint(effects: Sequence[Effect]) -> str:
+    return hashlib.sha256(ascii(list(effects)).encode()).hexdigest()

@@ -12,7 +12,9 @@ from orchestrator.store.store import Store
 class Leave(NamedTuple):
     """What one grant allows."""
 
-    kind: Literal["command", "read", "write", "delete", "host", "browsing", "action", "mcp"]
+    kind: Literal[
+        "command", "read", "write", "delete", "host", "browsing", "action", "mcp", "run", "reach"
+    ]
     scope: str = ""
 
     def covers(self, other: "Leave") -> bool:
@@ -25,6 +27,7 @@ class Leave(NamedTuple):
         return _WORDS[self.kind].format(scope)
 
 
+_NEVER = 1e11
 _WORDS = {
     "command": "exactly this command, with no network: {}",
     "read": "reading {} and all in it",
@@ -34,6 +37,8 @@ _WORDS = {
     "browsing": "browsing: public links that a search or a page gave",
     "action": "exactly this on the host: {}",
     "mcp": "{}, until it changes",
+    "run": "exactly this command, even after reading outside text: {}",
+    "reach": "{}, even after reading outside text",
 }
 
 
@@ -42,6 +47,8 @@ class Grant(NamedTuple):
     role: str
     leave: Leave
     expires: float
+    job: int = 0
+    """It holds only in that job's runs, and for as long as the job does."""
 
 
 class Grants:
@@ -53,15 +60,16 @@ class Grants:
         self.lifetime = lifetime
 
     def give(self, scope: Scope, leaves: Iterable[Leave]) -> None:
+        job = self._db.value("SELECT job FROM turns WHERE id = ?", scope.turn) or 0
         for leave in leaves:
-            row = scope.role, *leave, time.time() + self.lifetime
-            change = "INSERT OR REPLACE INTO grants VALUES (NULL, ?, ?, ?, ?) RETURNING id"
+            row = scope.role, *leave, _NEVER if job else time.time() + self.lifetime, job
+            change = "INSERT OR REPLACE INTO grants VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id"
             number = self._db.value(change, *row)
             self._log.append("grant.given", scope, str(leave), grant=number, of=leave.kind)
 
     def live(self) -> list[Grant]:
         rows = self._db.rows("SELECT * FROM grants WHERE expires > ? ORDER BY id", time.time())
-        return [Grant(n, role, Leave(kind, scope), ends) for n, role, kind, scope, ends in rows]
+        return [Grant(n, role, Leave(kind, scope), *rest) for n, role, kind, scope, *rest in rows]
 
     def revoke(self, number: int) -> bool:
         with self._db.transaction():

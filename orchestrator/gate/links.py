@@ -43,6 +43,10 @@ class Links:
     def typed(self, conversation: int, text: str) -> None:
         self._add(conversation, "typed", _parsed(written_in(text)))
 
+    def given(self, conversation: int, text: str) -> None:
+        """By a page that a watcher read, which the model has sent nothing."""
+        self._add(conversation, "seen", _parsed(written_in(text)))
+
     def sent(self, conversation: int, text: str) -> None:
         self._add(conversation, "sent", [_loose(text)])
 

@@ -9,12 +9,15 @@ from typing import Literal
 from orchestrator.gate import urls
 from orchestrator.gate.effects import (
     Amend,
+    Arrange,
     Delegate,
     Delete,
     Effect,
+    Heading,
     HostAction,
     Lookup,
     McpCall,
+    Question,
     Read,
     Recall,
     Remember,
@@ -58,6 +61,10 @@ class Circumstances:
     """The turn is a retry of one that changed something."""
     shared: bool = False
     """Others can read the chat."""
+    job: int = 0
+    """The job whose run this is. Its card can grant what no other can."""
+    plan: Literal["", "follows", "departs"] = ""
+    """How the call stands to the approved plan that the turn carries out."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,10 @@ def judge(tool: str, effects: Sequence[Effect], role: Role, now: Circumstances) 
     verdicts = [_weigh(tool, effect, role, now) for effect in effects]
     if not effects and matches(tool, role.ask_tools):
         verdicts.append(_firmly(f"Your settings ask before {tool}."))
+    if now.plan == "departs" and effects:
+        verdicts.append(_firmly("It is not in the plan that you approved."))
+    elif now.plan == "follows" and _strictest(verdicts).ruling == "ask":
+        verdicts = [Verdict("allow", basis="the plan")]
     if now.may_have_run:
         verdicts.insert(0, _firmly("It was interrupted before, and may already have run."))
     return _strictest(verdicts)
@@ -101,7 +112,7 @@ def _strictest(verdicts: Sequence[Verdict]) -> Verdict:
     if not (asks := [verdict for verdict in verdicts if verdict.ruling == "ask"]):
         return max(verdicts, key=lambda verdict: bool(verdict.basis), default=_ALLOWED)
     offers = [leave for ask in asks for leave in ask.offers] * all(ask.offers for ask in asks)
-    reason = " ".join(dict.fromkeys(ask.reason for ask in asks))
+    reason = " ".join(dict.fromkeys(ask.reason for ask in asks if ask.reason))
     return Verdict("ask", reason, firm=any(ask.firm for ask in asks), offers=tuple(offers))
 
 
@@ -125,6 +136,8 @@ def _weigh(tool: str, effect: Effect, role: Role, now: Circumstances) -> Verdict
     if verdict.ruling == "ask" and now.untrusted and kinds(effect) & {"network", "secret"}:
         mark = f" This conversation has read outside text, from {now.untrusted}."
         verdict = replace(verdict, reason=verdict.reason + mark)
+    if now.mode == "dry" and (verdict.ruling == "ask" or not only_reads(effect)):
+        return Verdict("refuse", "This is a dry run, in which only free reading is done.")
     return verdict
 
 
@@ -152,6 +165,10 @@ def _by_default(effect: Effect, role: Role, now: Circumstances) -> Verdict:
         case Amend():
             outside = f" This conversation has read outside text, from {now.untrusted}."
             return _firmly("It changes Sayso itself." + outside * bool(now.untrusted))
+        case Arrange(how):
+            return _firmly("It changes what Sayso does by itself.") if how == "ask" else _ALLOWED
+        case Question() | Heading():
+            return _firmly("")
         case Search() | Delegate() | Remember():
             return _ALLOWED
 
@@ -183,10 +200,10 @@ def _command(run: Run, role: Role, now: Circumstances) -> Verdict:
     ]
     if run.paths and _strictest(verdicts).ruling == "allow":
         verdicts.append(_ask("It names paths to open."))
-    verdicts += [_firmly("It uses the network.")] * run.network
-    verdicts += [_firmly("It is given a secret.")] * bool(run.secrets)
+    verdicts += [_ask("It uses the network.")] * run.network
+    verdicts += [_ask("It is given a secret.")] * bool(run.secrets)
     verdicts += [_ask(now.no_undo)] if now.no_undo else []
-    return replace(verdict := _strictest(verdicts), firm=verdict.firm or not run.plain)
+    return replace(verdict := _strictest(verdicts), firm=verdict.firm or not (run.plain or now.job))
 
 
 def _request(request: Request, role: Role, now: Circumstances) -> Verdict:
@@ -197,7 +214,8 @@ def _request(request: Request, role: Role, now: Circumstances) -> Verdict:
     if any(prefix.covers(request.method, request.url) for prefix in role.allowlist):
         verdicts.append(_BY_SETTINGS)
     elif request.private:
-        verdicts.append(_firmly("Its address is private: on this machine or the local network."))
+        reason = "Its address is private: on this machine or the local network."
+        verdicts.append(Verdict("ask", reason, firm=not now.job))
     elif _bare(request) and now.link == "typed":
         verdicts.append(Verdict("allow", basis="your link"))
     elif not (same_host and _bare(request) and not _listed(before, role)):
@@ -223,7 +241,8 @@ def _bare(request: Request) -> bool:
 def _by_grant(verdict: Verdict, effect: Effect, role: Role, now: Circumstances) -> Verdict:
     needs = _needs(effect, now)
     for grant in now.grants:
-        if grant.role == role.name and any(grant.leave.covers(need) for need in needs):
+        ours = grant.role == role.name and grant.job in (0, now.job)
+        if ours and any(grant.leave.covers(need) for need in needs):
             basis = "browsing" if grant.leave == BROWSING else f"grant {grant.id}"
             return Verdict("allow", basis=basis)
     return replace(verdict, offers=_offers(effect, needs[0], role) if needs else ())
@@ -238,8 +257,13 @@ def _needs(effect: Effect, now: Circumstances) -> list[Leave]:
             return [Leave("write", str(path))]
         case Delete(path):
             return [Leave("delete", str(path))]
-        case Run(command):
+        case Run(command) if effect.plain:
             return [Leave("command", command)]
+        case Run(command, network, secrets, paths):
+            given = ", ".join([*["the network"] * network, *secrets, *map(str, paths)])
+            return [Leave("run", f"{shlex.quote(command)} with {given}")]
+        case Lookup(name) if now.job:
+            return [Leave("reach", f"DNS for {name}")]
         case HostAction(program):
             return [Leave("action", shlex.join(program))]
         case McpCall(tool, fingerprint, read_only=True):
@@ -248,7 +272,10 @@ def _needs(effect: Effect, now: Circumstances) -> list[Leave]:
             browsing = _bare(effect) and now.link == "seen" and not now.browsed_enough
             given = "".join(f" with {name}" for name in effect.secrets)
             host = Leave("host", f"{effect.method} {urls.origin_of(effect.url)}{given}")
-            return [BROWSING] * browsing + [host] * (not now.untrusted)
+            if effect.private:
+                return [Leave("reach", f"{host.scope}, a private address")]
+            reach = [Leave("reach", host.scope)] * bool(now.job)
+            return [BROWSING] * browsing + reach + [host] * (not now.untrusted)
     return []
 
 

@@ -10,7 +10,7 @@ from orchestrator.gate.urls import Prefix
 from wire.settings import Place, Section
 
 DEFAULT = "default"
-Mode = Literal["build", "safe", "plan"]
+Mode = Literal["build", "safe", "plan", "dry"]
 
 
 class RoleSettings(Section, frozen=True):

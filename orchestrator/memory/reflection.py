@@ -136,7 +136,7 @@ def _turns(job: Job, condition: str, value: object) -> list[int]:
     rows = job.bench.store.db.rows(
         f"""SELECT turns.id FROM turns JOIN events ON events.id = turns.cause
             WHERE {condition} AND NOT erased AND (root = turns.id OR parent)
-            AND kind IN ('message.received', 'task.delegated')
+            AND kind IN ('message.received', 'task.delegated', 'trigger.fired')
             AND turns.id NOT IN (SELECT turn FROM veiled)
             AND (?1 IS NULL OR turns.role IN (SELECT value FROM json_each(?1)))
             ORDER BY turns.id DESC LIMIT {_TURNS}""",
@@ -149,6 +149,7 @@ def _asked(job: Job, turn: int) -> str:
     """Only what the operator typed is quoted, so that no outside text comes along."""
     first = job.bench.store.log.of_turn(turn)[0]
     words = f"“{_words(job, first)}”" if first.facts.get("typed") else "(not the operator's words)"
+    words = f"a run of job {first.facts['job']}" if "job" in first.facts else words
     return f"Turn {turn}, {job.bench.use(Recall).date(first.at)}: {words}"
 
 

@@ -76,15 +76,21 @@ class Outbox:
         query = "SELECT 1 FROM outbox WHERE state = 'pending' AND channel = ? AND artifact = ?"
         return bool(self._db.value(query, channel, file))
 
-    def settle(self, action: str, target: int, blocks: Sequence[Block], footer: str) -> None:
-        """Queue an edit that shows `footer`, and no buttons, on each copy that lacks it."""
+    def settle(
+        self, action: str, target: int, blocks: Sequence[Block], footer: str, *, again: bool = False
+    ) -> None:
+        """Queue an edit that shows `footer`, and no buttons, on each copy that lacks it.
+
+        With `again` every copy gets it, in place of any footer that has yet to go.
+        """
         for message, *route in self._db.rows(
             """SELECT id, channel, chat, client FROM buttons
                JOIN outbox ON id = buttons.message OR copies = buttons.message
-               WHERE action = ? AND target = ? AND NOT settled""",
-            action,
-            target,
+               WHERE action = ? AND target = ? AND (NOT settled OR ?)""",
+            *(action, target, again),
         ):
+            stale = "UPDATE outbox SET state = 'cancelled', body = NULL WHERE state = 'pending'"
+            self._db.change(f"{stale} AND channel = ? AND edits = ?", route[0], message)
             self._update(message, "settled = 1")
             edit = EditMessage(
                 id=_token(), chat=route[1], message="", blocks=_batches(blocks)[-1], footer=footer

@@ -8,14 +8,14 @@ from pydantic import ValidationError
 
 from orchestrator.gate.roles import Role
 from orchestrator.models.messages import Call, Json, ToolSpec
-from orchestrator.tools.tool import Tool, ToolFailed, Workbench
+from orchestrator.tools.tool import Setting, Tool, ToolFailed, Workbench
 from wire.redact import MARKER
 
 
 class ToolRegistry(Protocol):
     """The tools on offer."""
 
-    def specs(self, role: Role) -> Sequence[ToolSpec]:
+    def specs(self, role: Role, setting: Setting) -> Sequence[ToolSpec]:
         """What the model is told about them."""
 
     def parse(self, call: Call) -> Tool:
@@ -27,11 +27,11 @@ class Registry(ToolRegistry):
         self.tools = {tool.name.replace(".", "_"): tool for tool in tools}
         self._bench = bench
 
-    def specs(self, role: Role) -> Sequence[ToolSpec]:
+    def specs(self, role: Role, setting: Setting) -> Sequence[ToolSpec]:
         return [
             ToolSpec(name, description, parameters(tool))
             for name, tool in self.tools.items()
-            if (description := tool.describe(self._bench, role))
+            if setting in tool.offered_in and (description := tool.describe(self._bench, role))
         ]
 
     def parse(self, call: Call) -> Tool:
@@ -60,6 +60,7 @@ def parameters(tool: type[Tool]) -> Json:
     properties = {
         argument: {key: value for key, value in details.items() if key in shown}
         | ({"enum": [details["const"]]} if "const" in details else {})
+        | ({"items": {"type": "object"}} if "$ref" in details.get("items", ()) else {})
         for argument, details in schema["properties"].items()
     }
     return {"type": "object", "properties": properties, "required": schema.get("required", [])}

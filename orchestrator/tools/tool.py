@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar, get_args
 
 from pydantic import BaseModel
 
@@ -20,6 +20,8 @@ from runner.sandbox import Sandbox
 from wire.redact import redact
 
 S = TypeVar("S")
+Setting = Literal["chat", "plan", "job", "mission"]
+Offered = tuple[Setting, ...]
 SECRET = re.compile(r"\{secret:(\w+)\}")
 PAGE = 16_000
 """The most characters that a tool gives the model at once."""
@@ -82,6 +84,8 @@ class Job:
     """That turn's conversation."""
     untrusted: str
     progress: Json
+    within: int | None = None
+    """The stored job whose run this is."""
     source: str = ""
     """Where any outside text in the result came from. Set it before reading any."""
     lasting: bool = False
@@ -103,6 +107,8 @@ class Tool(BaseModel, frozen=True, extra="forbid", defer_build=True):
     """Whether it is harmless to run again when its outcome is unknown."""
     implied: ClassVar[bool] = False
     """It only serves other tools, so a role need not list it."""
+    offered_in: ClassVar[Offered] = get_args(Setting)
+    """The kinds of turn in which the model is offered it."""
 
     @classmethod
     def describe(cls, bench: Workbench, role: Role) -> str | None:
@@ -118,6 +124,9 @@ class Tool(BaseModel, frozen=True, extra="forbid", defer_build=True):
     async def effects(self, job: Job) -> list[Effect]:
         """What `run` would do. This may be asked any number of times, and changes nothing."""
         raise NotImplementedError
+
+    def on_card(self, job: Job) -> None:
+        """Called in the transaction that puts the call before the operator."""
 
     async def run(self, job: Job, effects: Sequence[Any]) -> str:
         """Carry out `effects`, which are the very ones that the gate has passed."""

@@ -90,7 +90,7 @@ class _Web(Tool, frozen=True):
         job.source = urls.host_of(request.url)
         if 300 <= response.status < 400 and response.location:
             return self._redirect(request, response)
-        words = await _read(response)
+        words = await read_body(response)
         found = itertools.chain(links.linked_in(words, request.url), links.written_in(words))
         await book.seen(job.conversation, found)
         if response.status >= 400:
@@ -137,7 +137,7 @@ class _Web(Tool, frozen=True):
         raise Onward({"chain": [*request.redirected_from, request.url, str(target)]})
 
 
-async def _read(response: web.Response) -> str:
+async def read_body(response: web.Response) -> str:
     data = response.body
     try:
         if kind := documents.kind_of(data):

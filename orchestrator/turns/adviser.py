@@ -74,12 +74,12 @@ class Adviser:
         charter, whole, budget = self._charter(role, leaves), recall(), seat.settings.budget
         if tokens(whole.entries) > budget and await self.compact(turn, role, budget):
             whole = recall()
-        recalled = whole
+        recalled, tools = whole, self.tools.specs(role, self.chooser.turns.setting(turn))
         while True:
             watch = partial(self.attempts.stage.show, turn.id)
             entries = list(map(self._with_images, recalled.entries))
             try:
-                prompt = Prompt(charter, self.tools.specs(role), entries, watch)
+                prompt = Prompt(charter, tools, entries, watch)
                 advice, completion = await self.attempts.persist(turn, seat, prompt, "chat")
                 break
             except ModelError as error:

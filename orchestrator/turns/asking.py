@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from orchestrator.gate.approvals import Approvals
-from orchestrator.gate.cards import MAX_CARD, write_card, write_offer
-from orchestrator.gate.effects import Amend, Delete, Proposal, Read, Run, Write
+from orchestrator.gate.cards import MAX_CARD, line, write_card, write_offer, write_question
+from orchestrator.gate.effects import Amend, Delete, Heading, Proposal, Question, Read, Run, Write
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
 from orchestrator.tools.registry import ToolRegistry
@@ -36,6 +36,7 @@ class Asking:
     approvals: Approvals
     where: Callable[[Route], Route]
     """Where a card for a turn in that chat goes."""
+    on_asked: list[Callable[[Turn], None]] = field(default_factory=list)
 
     async def ask(
         self,
@@ -57,19 +58,26 @@ class Asking:
                 break
             items.append(item)
         offered = [item.judged.verdict.offers for item in items]
-        offers = list(dict.fromkeys(leave for leaves in offered for leave in leaves)) * all(offered)
+        offers = list(dict.fromkeys(leave for leaves in offered for leave in leaves))
+        offers *= all(offered) or bool(turn.job)  # A job's is no less useful beside mail to send.
+        question = next((e for e in first.effects if isinstance(e, Question)), None)
         card = [block for item in items for block in item.blocks]
-        card += write_offer(offers, self.judge.grants.lifetime)
+        card += write_offer(offers, self.judge.grants.lifetime, turn.job)
+        card = write_question(question, turn.job or 0) if question else card
         with self.store.db.transaction():
             for item in items:
                 record(self.store, item.judged)
+                item.judged.tool.on_card(item.judged.job)
+            for listener in self.on_asked:
+                listener(turn)
             bindings = {item.judged.job.call: item.proposal.binding for item in items}
             if (route := self.where(turn.route)) != turn.route:
                 elsewhere = [
                     plain(f"I have asked you in private, on {route.channel.capitalize()}.")
                 ]
                 self.store.outbox.post(turn.route, turn.scope, "notice", elsewhere)
-            self.approvals.ask(bindings, card, first.job.scope, route, offers)
+            options = list(map(line, question.options)) if question else None
+            self.approvals.ask(bindings, card, first.job.scope, route, offers, options)
             self.judge.turns.set_state(turn.id, "waiting")
         return True
 
@@ -85,6 +93,7 @@ class Asking:
 
     async def _item(self, turn: Turn, judged: Judged, proposal: Proposal, remark: str) -> _Item:
         who = f" The sub-agent {turn.role} asks." * (turn.parent is not None)
+        who += f" It is for job {turn.job}." * bool(turn.job)
         mask = partial(redact, known=self.store.secrets.known())
         reason = judged.verdict.reason + remark + who
         return _Item(judged, proposal, await asyncio.to_thread(write_card, proposal, reason, mask))
@@ -110,6 +119,5 @@ def _independent(item: _Item, earlier: Sequence[_Item]) -> bool:
             return False
         if isinstance(effect, Run) and not effect.plain and (ran or touched):
             return False
-        if isinstance(effect, Amend):  # Each is to be weighed by itself.
-            return False
-    return True
+    alone = Amend | Question | Heading  # Each is to be weighed by itself.
+    return not any(isinstance(effect, alone) for effect in [*before, *item.proposal.effects])

@@ -37,7 +37,7 @@ class Attempts:
             raise ModelError(Fault.KEY, str(model))
         if seat.price != FREE:
             self.consent.heed_refusal(turn)
-        failures = 0
+        failures, purpose = 0, f"job {turn.job}" if turn.job else purpose
         while True:
             completion = Completion()
             try:

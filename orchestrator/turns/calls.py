@@ -17,6 +17,10 @@ _WAITING = (
     "This call is waiting for the operator's approval, or for a sub-agent. "
     "Its outcome will come in a note."
 )
+_HELD = (
+    "This call is waiting for the operator's approval, who is asked when you finish. Do not repeat "
+    "it. Do what you can without it, and report that, and what is missing."
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class StoredCall:
     call: Call
     started: bool
     progress: Json
+    answered: bool
+    """History has its one result, so its outcome will be a note."""
+    planned: str
 
 
 class CallTable:
@@ -35,13 +42,30 @@ class CallTable:
         self._incidents = store.incidents
         self._history = history
 
-    def add(self, scope: Scope, call: Call) -> None:
+    def add(self, scope: Scope, call: Call, planned: str = "") -> None:
+        """A plan's step has the hash of its effects, and no place in history but its outcome."""
         event = self._log.append("call.requested", scope, call.model_dump_json())
-        row = event, scope.conversation, scope.turn
-        self._db.change("INSERT INTO calls VALUES (?, ?, ?, 'new', 0, NULL, '{}')", *row)
+        row = event, scope.conversation, scope.turn, bool(planned), planned
+        self._db.change("INSERT INTO calls VALUES (?, ?, ?, 'new', ?, NULL, '{}', ?)", *row)
 
-    def open_of(self, turn: int) -> list[StoredCall]:
-        return self._where("turn = ? AND state != 'finished'", turn)
+    def open_of(self, turn: int, *, held: bool = True) -> list[StoredCall]:
+        return self._where(
+            "turn = ? AND state != 'finished' AND (? OR state != 'held')", turn, held
+        )
+
+    def hold(self, stored: StoredCall) -> None:
+        """Put off its card until the run has done what it can."""
+        self._defer(stored, _HELD)
+        self._db.change("UPDATE calls SET state = 'held' WHERE id = ?", stored.id)
+
+    def release(self, turn: int) -> bool:
+        change = "UPDATE calls SET state = 'new' WHERE turn = ? AND state = 'held'"
+        return bool(self._db.change(change, turn))
+
+    def steps_of(self, turn: int) -> list[str | None]:
+        """The outcome so far of each step of the turn's plan."""
+        query = "SELECT outcome FROM calls WHERE turn = ? AND planned != '' ORDER BY id"
+        return [outcome for (outcome,) in self._db.rows(query, turn)]
 
     def start(self, stored: StoredCall, **facts: object) -> None:
         """Record the intent. From here until `finish`, the outcome is unknown."""
@@ -60,7 +84,8 @@ class CallTable:
         call, text = stored.call, well_formed(text).strip("\n")
         entry: Entry = Result(call_id=call.id, name=call.name, text=text, failed=outcome != "ran")
         if self._db.value("SELECT answered FROM calls WHERE id = ?", stored.id):
-            heading = f"The {call.name} call that was waiting ({call.id}) has this result."
+            which = "of the plan" if stored.planned else "that was waiting"
+            heading = f"The {call.name} call {which} ({call.id}) has this result."
             entry = Said(text=f"{note(heading)}\n{text}")
         self._history.remember(
             "call.finished", stored.scope, entry, "tool", source, outcome=outcome, **facts
@@ -78,9 +103,12 @@ class CallTable:
         """Give other turns' open calls their one result, so that `turn` can add to history."""
         others = "conversation = ? AND state != 'finished' AND turn != ? AND NOT answered"
         for stored in self._where(others, conversation, turn):
-            result = Result(call_id=stored.call.id, name=stored.call.name, text=note(_WAITING))
-            self._history.remember("call.deferred", stored.scope, result, "sayso")
-            self._db.change("UPDATE calls SET answered = 1 WHERE id = ?", stored.id)
+            self._defer(stored, _WAITING)
+
+    def _defer(self, stored: StoredCall, why: str) -> None:
+        result = Result(call_id=stored.call.id, name=stored.call.name, text=note(why))
+        self._history.remember("call.deferred", stored.scope, result, "sayso")
+        self._db.change("UPDATE calls SET answered = 1 WHERE id = ?", stored.id)
 
     def result(self, event: int) -> str:
         """The text that a `call.finished` event gave the model, less any heading of ours."""
@@ -101,7 +129,7 @@ class CallTable:
         return any((old.call.name, old.call.parsed()) == wanted for old in earlier)
 
     def _where(self, condition: str, *values: int | None) -> list[StoredCall]:
-        query = f"SELECT id, state = 'started', progress FROM calls WHERE {condition}"
+        query = f"SELECT id, state = 'started', progress, answered, planned FROM calls WHERE {condition}"
         return [
             StoredCall(
                 number,
@@ -109,6 +137,7 @@ class CallTable:
                 Call.model_validate_json(self._log.content(number)),
                 bool(started),
                 json.loads(progress),
+                *rest,
             )
-            for number, started, progress in sorted(self._db.rows(query, *values))
+            for number, started, progress, *rest in sorted(self._db.rows(query, *values))
         ]

@@ -36,7 +36,10 @@ class Consent:
             raise ModelError(Fault.CAP, f"I stopped at the spending cap. {fix}")
 
     def pass_cap(self, turn: Turn, stop: AtCap) -> None:
-        """Return only if the operator has raised it. All that waits shares one card."""
+        """Return only if the operator has raised it. All that waits shares one card.
+
+        Once they have been told, a run that will come round again is skipped.
+        """
         cap, raised = stop.cap, False
         state = f"{cap.amount(cap.spent)} of {cap.amount(cap.most)} are spent {cap.span}"
         state += ", on models whose price is unknown" * (cap.unit == "tokens")
@@ -49,14 +52,19 @@ class Consent:
                         raised = True
             if raised:
                 return
-            if waiting := self.approvals.pending_like(start := f"{_CAP}{cap.period} {cap.unit} "):
-                self.approvals.join(waiting[0], turn.cause, waiting[1])
-                self.approvals.show(waiting[0], self.where(turn.route))
+            card, binding = self.approvals.latest_like(start := f"{_CAP}{cap.period} {cap.unit} ")
+            told = card and card.state in ("pending", *_REFUSED)
+            if told and self.store.log.record(self.turns.root_of(turn).cause).facts.get("recurs"):
+                raise ModelError(Fault.CAP, f"It was skipped at the spending cap: {state}.")
+            if card and card.state == "pending":
+                self.approvals.join(card.id, turn.cause, binding)
+                if not turn.job:
+                    self.approvals.show(card.id, self.where(turn.route))
                 self.turns.set_state(turn.id, "waiting")
             else:
-                card = f"{MARK} Going on needs your say-so. {state[0].upper()}{state[1:]}."
+                heading = f"{MARK} Going on needs your say-so. {state[0].upper()}{state[1:]}."
                 offer = f"Approve raises the cap to {cap.amount(cap.most + stop.step)}, {cap.span}."
-                self._ask(turn, f"{start}{cap.extra + stop.step}", [plain(card), plain(offer)])
+                self._ask(turn, f"{start}{cap.extra + stop.step}", [plain(heading), plain(offer)])
         raise Suspended
 
     def for_cloud(self, turn: Turn, seat: Seat) -> bool | None:

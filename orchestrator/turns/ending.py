@@ -28,6 +28,8 @@ class Ending:
     approvals: Approvals
     resume: Callable[[Scope], None] = lambda scope: None
     """Wakes the turn that waits for a sub-agent."""
+    report: Callable[[Turn, Sequence[Block], Purpose, Sequence[Action]], None] = lambda *_: None
+    """Takes the outbox's place for a job's run, which may have nothing to say."""
 
     def answer(
         self,
@@ -44,20 +46,24 @@ class Ending:
                 return self.resume(log.record(turn.parent).scope)
             records = log.of_family(turn.id)
             said = "\n".join(block.text for block in blocks if block.style == "markdown")
-            if line := receipt(records, said):
+            if blocks and (line := receipt(records, said)):
                 blocks = [*blocks, Block(style="aside", text=line)]
             if any(record.kind == "call.finished" for record in records):
                 undo = [Action("Undo", UNDO, turn.id)] * has_changes(self.store, turn.id)
                 actions = [*actions, Action("Details", DETAILS, turn.id), *undo]
+            if turn.job:
+                return self.report(turn, blocks, purpose, actions)
             return self.store.outbox.post(turn.route, turn.scope, purpose, blocks, actions)
 
-    def fail(self, turn: Turn, reason: str) -> None:
+    def fail(self, turn: Turn, reason: str, *, quiet: bool = False) -> None:
         """End a turn wherever it is, leaving no card open and no call without a result."""
         with self.store.db.transaction():
             if (approval := self.approvals.latest(turn.cause)) and approval.state == "pending":
                 self.approvals.decide(approval.id, "cancelled")
             self._close(turn, reason)
-            self.answer(turn, [plain(reason)], "failure")
+            if quiet := quiet and bool(turn.job) and not turn.parent:
+                self.store.log.append("run.skipped", turn.scope, reason)
+            self.answer(turn, [plain(reason)] * (not quiet), "failure")
 
     def sign_off(self, turn: Turn, words: str) -> None:
         """Take the model's place in history, since some servers insist that speakers alternate."""

@@ -30,6 +30,10 @@ class Eraser:
         """The conversation's turns that hold the text, in any case, and its commands that do."""
         db, wanted = self.store.db, text.casefold()
         ours = f"root IN (SELECT id FROM turns WHERE conversation = ?1 UNION {_IN_HISTORY})"
+        reported = (
+            "SELECT turn FROM reports JOIN events ON id = event WHERE reports.conversation = ?1"
+        )
+        ours = f"({ours} OR root IN ({reported}))"
         rows = db.rows(f"SELECT root, kind, body FROM {_CONTENTS} WHERE {ours}", conversation)
         roots = {root for root, kind, body in rows if wanted in _written(kind, body).casefold()}
         files = (
@@ -108,6 +112,9 @@ class Eraser:
             f"DELETE FROM changes WHERE turn IN {_GIVEN}",
             f"DELETE FROM watches WHERE turn IN {_GIVEN}",
             f"DELETE FROM reviews WHERE turn IN {_GIVEN}",
+            f"DELETE FROM plans WHERE turn IN {_GIVEN}",
+            f"DELETE FROM reports WHERE event IN {theirs}",
+            f"DELETE FROM jobs WHERE state = 'ended' AND turn IN {_GIVEN}",
             f"DELETE FROM calls WHERE turn IN {_GIVEN}",
             f"UPDATE turns SET erased = 1 WHERE id IN {_GIVEN}",
         ):
@@ -136,7 +143,7 @@ def _written(kind: str, body: str) -> str:
     """What people, models and tools wrote in an event, without the form that it is stored in."""
     if kind in ("message.received", USING, QUOTED, "approval.decided", "task.delegated"):
         return body
-    if kind in ("comparison.requested", "model.compared", "review.corrected"):
+    if kind in ("comparison.requested", "model.compared", "review.corrected", "job.reported"):
         return body
     if kind == RECEIVED:
         return str(json.loads(body)["name"])

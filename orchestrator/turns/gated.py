@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 from orchestrator.gate.approvals import Approval, Approvals
 from orchestrator.gate.effects import Amend, is_private, lasts, only_reads
 from orchestrator.gate.policy import Verdict
+from orchestrator.store.database import StoreFailed
 from orchestrator.store.store import Store
 from orchestrator.tools.artifacts import excerpt
 from orchestrator.tools.registry import ToolRegistry
@@ -18,6 +20,7 @@ from orchestrator.turns.live import Stage
 from orchestrator.turns.table import Turn
 from wire import crash
 from wire.codec import well_formed
+from wire.problem import Problem
 
 UNKNOWN = "It was interrupted while it ran, so its outcome is unknown. Check before repeating it."
 _NOT_APPROVED: dict[str, tuple[Outcome, str]] = {
@@ -26,6 +29,7 @@ _NOT_APPROVED: dict[str, tuple[Outcome, str]] = {
     "cancelled": ("cancelled", "The request for approval was cancelled. It did not run."),
 }
 _STALE = "What it was written against has changed since, so nothing was changed. Propose it anew."
+_AFTER_FAILURE = "It did not run, because an earlier step did not succeed."
 _TOO_LONG = Verdict("refuse", "It is too long to show for approval. Do it in parts.")
 
 
@@ -48,11 +52,20 @@ class GatedRunner(ToolRunner):
 
     async def settle(self, turn: Turn) -> bool:
         try:
-            while waiting := self.calls.open_of(turn.id):
+            while waiting := self.calls.open_of(turn.id, held=False):
                 await self._step(turn, waiting[0], waiting[1:])
+                if waiting[0].planned:
+                    await self.store.db.insist(partial(self._follow_plan, turn))
         except Suspended:
             return False
         return True
+
+    def _follow_plan(self, turn: Turn) -> None:
+        steps = self.calls.steps_of(turn.id)
+        done = steps.count("ran")
+        words = f"Steps done: {done} of {len(steps)}." + " It stopped there." * _broken(steps)
+        if approval := self.approvals.latest(self.judge.turns.plan_of(turn.id) or 0):
+            self.approvals.progress(approval, words)
 
     async def _step(self, turn: Turn, stored: StoredCall, later: Sequence[StoredCall]) -> None:
         job, approval, title = (
@@ -65,6 +78,8 @@ class GatedRunner(ToolRunner):
             title = tool.title
             if stored.started and not tool.repeatable:
                 return await self._finish(stored, job, title, "unknown", UNKNOWN)
+            if stored.planned and _broken(self.calls.steps_of(turn.id)):
+                return await self._finish(stored, job, title, "cancelled", _AFTER_FAILURE)
             if approval and approval.state in _NOT_APPROVED:
                 outcome, text = _NOT_APPROVED[approval.state]
                 reason = self.store.log.content(approval.decided_by or 0)
@@ -75,6 +90,9 @@ class GatedRunner(ToolRunner):
             return await self._finish(stored, job, title, "invalid", str(fault))
 
         if judged.verdict.ruling == "ask":
+            if not stored.answered and self.judge.turns.setting(turn) == "job":
+                with self.store.db.transaction():
+                    return self.calls.hold(stored)
             proposal = await self.judge.proposal(judged)
             if not (approval and self.approvals.allows(approval, stored.id, proposal.binding)):
                 if approval and any(isinstance(effect, Amend) for effect in judged.effects):
@@ -109,7 +127,9 @@ class GatedRunner(ToolRunner):
         except Onward as onward:
             progress = onward.progress
             return await self.store.db.insist(lambda: self.calls.step(stored, progress))
-        except ToolFailed as fault:
+        except StoreFailed:
+            raise
+        except (ToolFailed, Problem) as fault:
             text = str(fault)
         except OSError as error:
             text = f"It failed: {error.strerror or type(error).__name__}."
@@ -126,3 +146,7 @@ class GatedRunner(ToolRunner):
                 stored, outcome, excerpt(job, tool, text), job.source, **facts
             )
         )
+
+
+def _broken(steps: Sequence[str | None]) -> bool:
+    return any(outcome not in (None, "ran") for outcome in steps)

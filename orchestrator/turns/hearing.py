@@ -21,8 +21,10 @@ from wire.outbound import plain
 
 _QUIET, _APART = 1.2, 10
 """Seconds to wait for the next part of an album or a paste, and the most between two parts."""
+_REPORTS, _REPORT_LENGTH = 6, 6000
 _MODES = {
-    "plan": "; /plan mode: no tool will run, so answer with a plan",
+    "plan": "; /plan mode: no tool will run, so answer in words, or call plan_propose",
+    "dry": "; a dry run: only free reading is done",
     "safe": "; /safe mode: whatever changes something asks",
 }
 
@@ -144,7 +146,7 @@ class Hearing:
                     await self.attachments.add(heard, record, role, forwarded=forwarded)
             heard.source = "a forwarded message" if forwarded else heard.source
         if batch and recalling:
-            own = heard.pieces if batch[0].parent else heard.pieces[: heard.typed]
+            own = heard.pieces if batch[0].parent or batch[0].job else heard.pieces[: heard.typed]
             heard.memories = await self.recall(batch[0], role, "\n".join(own))
         return heard
 
@@ -162,6 +164,9 @@ class Hearing:
             above = self.store.log.record(turn.parent).scope.conversation or 0
             origin, heard.source = "model", self.history.untrusted(above)
             about += "; a task from another agent, to which your answer goes"
+        elif turn.job:
+            origin, heard.source = "sayso", facts["outside"]
+            about += f"; a run of job {turn.job}, with nobody there"
         elif not all(message.facts["typed"] for message in messages):
             origin = "passed on"
             about += "; passed on, not written by the operator"
@@ -179,6 +184,7 @@ class Hearing:
             self.store.outbox.post(turn.route, turn.scope, "notice", problems)
         text, typed = "\n".join(heard.pieces), len("\n".join(heard.pieces[: heard.typed]))
         said = Said(text=f"{text}\n\n{note(about)}", typed=typed, images=heard.images)
+        self._catch_up(turn)
         for number, told in heard.memories.items():
             if self.store.memories.get(number):  # It has not been forgotten meanwhile.
                 event = self.history.remember(
@@ -186,3 +192,20 @@ class Hearing:
                 )
                 self.store.memories.note_recall(number, event)
         self.history.remember(kind, turn.scope, said, origin, heard.source)
+
+    def _catch_up(self, turn: Turn) -> None:
+        """What jobs have sent since the last message becomes part of the conversation."""
+        db, unheard = self.store.db, "WHERE conversation = ? AND NOT heard"
+        rows = db.rows(
+            f"SELECT event, job, source, private FROM reports {unheard}", turn.conversation
+        )
+        for event, job, source, private in rows[-_REPORTS:]:
+            if text := self.store.log.content(event):
+                at = datetime.fromtimestamp(self.store.log.record(event).at, self.timezone)
+                heading = note(f"Job {job} sent this, {at:%a %H:%M}. It is not from the operator.")
+                said = Said(text=f"{heading}\n{text[:_REPORT_LENGTH]}")
+                self.history.remember("report.heard", turn.scope, said, "report", source, of=event)
+                if private:
+                    self.turns.mark_private(turn.root)
+        if rows:
+            db.change(f"UPDATE reports SET heard = 1 {unheard}", turn.conversation)

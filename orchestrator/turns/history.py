@@ -9,7 +9,7 @@ from orchestrator.models.messages import Advice, Entry, Said
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 
-Origin = Literal["operator", "passed on", "model", "tool", "memory", "sayso"]
+Origin = Literal["operator", "passed on", "model", "tool", "memory", "report", "sayso"]
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 

@@ -5,8 +5,9 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from orchestrator.gate.effects import Delete, Effect, Proposal, Request, Run, Write
+from orchestrator.gate.effects import Delete, Effect, Proposal, Request, Run, Write, fingerprint
 from orchestrator.gate.grants import Grants
 from orchestrator.gate.links import Links
 from orchestrator.gate.policy import Circumstances, Verdict, bar, judge
@@ -42,7 +43,9 @@ class Judge:
     def job(self, turn: Turn, stored: StoredCall) -> Job:
         root, untrusted = self.turns.root_of(turn), self.history.untrusted(turn.conversation)
         place = stored.scope, stored.id, root.id, root.conversation
-        return Job(self.bench, self.roles.all[turn.role], *place, untrusted, stored.progress)
+        return Job(
+            self.bench, self.roles.all[turn.role], *place, untrusted, stored.progress, root.job
+        )
 
     async def weigh(self, tool: Tool, job: Job, stored: StoredCall) -> Judged:
         """Raises `ToolFailed` if the tool cannot say what it would do."""
@@ -70,7 +73,19 @@ class Judge:
 
     def _bar(self, tool: Tool, job: Job) -> Verdict | None:
         _, mode = self.turns.manner(job.conversation)
+        if mode == "plan" and (tool.offered_in == ("plan",) or self.turns.plan_of(job.root)):
+            mode = "build"
         return bar(None if tool.implied else tool.title, job.role, mode)
+
+    def _standing(
+        self, job: Job, effects: Sequence[Effect], stored: StoredCall
+    ) -> Literal["", "follows", "departs"]:
+        """A step's redirect is judged as any other is."""
+        if self.turns.plan_of(job.root) in (None, stored.id) or (
+            stored.planned and stored.progress
+        ):
+            return ""
+        return "follows" if stored.planned == fingerprint(effects) else "departs"
 
     def _redoes(self, turn: Turn) -> bool:
         """Whether an earlier try at this turn changed something."""
@@ -90,6 +105,7 @@ class Judge:
         now = Circumstances(
             bench.own(), bench.protection, untrusted=job.untrusted, shared=shared, retrying=retrying
         )
+        now = replace(now, job=root.job or 0, plan=self._standing(job, effects, stored))
         for effect in effects:
             if isinstance(effect, Run):
                 now = replace(now, no_sandbox=await bench.sandbox.problem())

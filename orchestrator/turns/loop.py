@@ -1,7 +1,7 @@
 """The loop: settle the calls, ask the model, repeat. Each step starts from what is stored."""
 
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -51,6 +51,8 @@ class Loop(AgentLoop):
     roles: Roles
     chores: Mapping[str, Callable[[Turn, Record], Awaitable[None]]]
     """Turns that no message began, by the kind of their cause."""
+    overrun: Callable[[Turn, Sequence[Record]], str | None]
+    """Why a job's run has to stop, if it has."""
 
     async def advance(self, turn: Turn) -> None:
         cause = self.store.log.record(turn.cause)
@@ -67,15 +69,17 @@ class Loop(AgentLoop):
     async def _step(self, turn: Turn, role: Role, cause: Record) -> bool:
         """Decide what follows the calls so far, and say whether the turn goes on."""
         records, goes_on = self.store.log.of_family(turn.root), False
-        if any(record.kind == "command.typed" for record in records):
+        typed = any(record.kind == "command.typed" for record in records)
+        if typed and not self.turns.plan_of(turn.root):
             write = partial(self._show_output, turn, cause, records)
-        elif reason := exhausted(turn.id, records, self.limits):
+        elif reason := exhausted(turn.id, records, self.limits) or self.overrun(turn, records):
             write = partial(self.ending.fail, turn, reason)
         else:
             await self.hearing.steer(turn, role)
             try:
                 advice, completion = await self.adviser.ask(turn, role)
-                write, goes_on = partial(self._follow, turn, advice, completion), bool(advice.calls)
+                write = partial(self._follow, turn, advice, completion)
+                goes_on = bool(advice.calls or (turn.job and self.calls.open_of(turn.id)))
             except ModelError as error:
                 write = partial(self._give_up, turn, error)
         await self.journal.quiet()  # The receipt rests on what the commands changed.
@@ -88,7 +92,7 @@ class Loop(AgentLoop):
             self.history.remember(
                 "history.left_out", turn.scope, Said(text=note(_TOO_LARGE)), "sayso"
             )
-        self.ending.fail(turn, str(error))
+        self.ending.fail(turn, str(error), quiet=error.fault is Fault.CAP)
 
     def _show_output(self, turn: Turn, cause: Record, records: list[Record]) -> None:
         last = [record for record in records if record.kind == "call.finished"][-1]
@@ -104,8 +108,10 @@ class Loop(AgentLoop):
         words = [Block(style="markdown", text=unmarked(advice.text) or "…")]
         for call in advice.calls:
             self.calls.add(replace(turn.scope, cause=event), call)
-        if not advice.calls:
+        if turn.job and not advice.calls and self.calls.release(turn.id):
+            self.ending.report(turn, words, "notice", [])
+        elif not advice.calls:
             cut = [plain("The answer stops here, at the model's output limit.")]
             self.ending.answer(turn, words + cut * (completion.stop == "length"))
-        elif advice.text and turn.parent is None:
+        elif advice.text and not (turn.parent or turn.job):
             self.store.outbox.post(turn.route, turn.scope, "notice", words)

@@ -21,6 +21,7 @@ _WENT_BACK = (
     "My store has gone back to an earlier state, so I act on nothing that you sent before now. "
     "Send again whatever had no answer."
 )
+_PAUSED = " All jobs are paused, since they may have run. `/schedules resume all` goes on."
 _CANCELLED = (
     "This was cancelled, because the store went back to an earlier state. It may have been done "
     "since then, so check before you ask again."
@@ -72,7 +73,10 @@ def cancel_open_work(store: Store) -> int:
     ending = Ending(store, turns, CallTable(store, history), history, Approvals(store, 0))
     with store.db.transaction():
         unsent = store.outbox.cancel_pending()
-        notice = [plain(_WENT_BACK + f" Replies that I have dropped: {unsent}." * bool(unsent))]
+        change = "UPDATE jobs SET state = 'paused', why = ? WHERE state = 'active'"
+        paused = store.db.change(change, "The store went back to an earlier state.")
+        dropped = f" Replies that I have dropped: {unsent}." * bool(unsent)
+        notice = [plain(_WENT_BACK + dropped + _PAUSED * bool(paused))]
         for channel, chat in store.db.rows("SELECT channel, chat FROM operators WHERE chat != ''"):
             if channel != TERMINAL:
                 store.outbox.post(Route(channel, chat), NOWHERE, "notice", notice)

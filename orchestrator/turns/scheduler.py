@@ -67,20 +67,21 @@ class Scheduler:
         self._wake_after_commit(scope.conversation)
 
     def stop(self, route: Route) -> list[Turn]:
-        """End every open turn of a chat, and of the conversation that it points at."""
-        conversation = self._turns.conversation_of(route)
-        roots = {
-            turn.root
+        """End every open turn of a chat and of its conversation or, with none, its jobs' runs."""
+        conversation, chat = self._turns.conversation_of(route), (route.channel, route.chat)
+        here = [
+            turn
             for turn in self._turns.open()
-            if turn.conversation == conversation
-            or (turn.route.channel, turn.route.chat) == (route.channel, route.chat)
-        }
-        return self.end(roots)
+            if turn.conversation == conversation or (turn.route.channel, turn.route.chat) == chat
+        ]
+        return self.end({turn.root for turn in [t for t in here if not t.job] or here})
 
-    def end(self, roots: Collection[int]) -> list[Turn]:
+    def end(
+        self, roots: Collection[int], reason: str = "Stopped.", *, quiet: bool = False
+    ) -> list[Turn]:
         stopped = [turn for turn in self._turns.open() if turn.root in roots]
         for turn in in_closing_order(stopped):
-            self._ending.fail(turn, "Stopped.")
+            self._ending.fail(turn, reason, quiet=quiet)
             active = self.active.get(turn.conversation)
             if active and active.id == turn.id:
                 self._db.after_commit(self._workers[turn.conversation].cancel)

@@ -8,6 +8,7 @@ from orchestrator.gate.roles import Mode
 from orchestrator.store.database import Database
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Route
+from orchestrator.tools.tool import Setting
 
 State = Literal["queued", "running", "interrupted", "waiting", "ready", "ended"]
 """A turn is `waiting` for a card or a sub-agent, and `ready` once that is settled.
@@ -30,6 +31,8 @@ class Turn:
     """The call that waits for a sub-agent's turn."""
     repeats: int | None
     """The turn that this is a retry of."""
+    job: int | None
+    """The job that this is a run of."""
 
     @property
     def scope(self) -> Scope:
@@ -131,8 +134,28 @@ class TurnTable:
         parent: int | None = None,
     ) -> None:
         row = scope.turn, scope.conversation, scope.role, cause, *astuple(route)
-        change = "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?, ?, NULL, 0, '')"
-        self._db.change(change, *row, root or scope.turn, parent)
+        self._db.change(
+            """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?8, ?, NULL,
+                                         (SELECT job FROM turns WHERE id = ?8), 0, NULL, '')""",
+            *(*row, root or scope.turn, parent),
+        )
+
+    def assign(self, turn: int, job: int) -> None:
+        self._db.change("UPDATE turns SET job = ? WHERE id = ?", job, turn)
+
+    def setting(self, turn: Turn) -> Setting:
+        if turn.job and not turn.parent:
+            lasting = self._db.value("SELECT conversation FROM jobs WHERE id = ?", turn.job)
+            return "mission" if lasting == turn.conversation else "job"
+        return "plan" if self.manner(turn.conversation)[1] == "plan" else "chat"
+
+    def plan_of(self, root: int) -> int | None:
+        plan: int | None = self._db.value("SELECT plan FROM turns WHERE id = ?", root)
+        return plan
+
+    def runs_of(self, job: int) -> list[Turn]:
+        """Those that are open."""
+        return self._open("job = ? AND root = id", job)
 
     def latest(self, conversation: int | None = None) -> int | None:
         within = () if conversation is None else (conversation,)
@@ -207,5 +230,5 @@ class TurnTable:
     def _where(self, condition: str, *values: int | None, index: str = "") -> list[Turn]:
         table = f"turns INDEXED BY {index}" if index else "turns"
         rows = sorted(self._db.rows(f"SELECT * FROM {table} WHERE {condition}", *values))
-        fields: list[list[Any]] = [[*row[:4], Route(*row[4:7]), *row[7:12]] for row in rows]
+        fields: list[list[Any]] = [[*row[:4], Route(*row[4:7]), *row[7:13]] for row in rows]
         return [Turn(*each) for each in fields]

@@ -28,7 +28,8 @@ def title(store: Store, conversation: int) -> str:
 def _opening(store: Store, conversation: int) -> tuple[int | None, str]:
     row = store.db.row(
         """SELECT turn, body FROM entries JOIN contents USING (event) JOIN events ON id = event
-           WHERE entries.conversation = ? AND origin != 'memory' ORDER BY event LIMIT 1""",
+           WHERE entries.conversation = ? AND origin NOT IN ('memory', 'report')
+           ORDER BY event LIMIT 1""",
         conversation,
     )
     return (row[0], words(ENTRY.validate_json(row[1])).partition("[Sayso: ")[0]) if row else (0, "")
@@ -45,7 +46,7 @@ class TitledLoop(AgentLoop):
 
     async def advance(self, turn: Turn) -> None:
         await self.inner.advance(turn)
-        if turn.state == "queued" and not turn.parent and turn.role in self.roles.all:
+        if turn.state == "queued" and not (turn.parent or turn.job) and turn.role in self.roles.all:
             self._making[turn.id] = task = asyncio.create_task(self._entitle(turn))
             task.add_done_callback(lambda _: self._making.pop(turn.id))
 

@@ -14,6 +14,8 @@ from wire.outbound import Block, code, plain
 
 USING = "source.requested"
 """The cause of a turn that attaches a source."""
+RESTORING = "plan.restored"
+"""The cause of a turn that proposes a plan's earlier version again."""
 _REPOSITORY = re.compile(r"(https?://\S+/(\w[\w.-]*)\.git)(?:@(\w[\w./-]*))?")
 
 
@@ -27,6 +29,8 @@ def typed_call(cause: Record, text: str, workspace: Path) -> Call | None:
         name, arguments = _source(
             text.removeprefix("/use").strip(" \"'“”"), workspace, cause.scope.turn
         )
+    elif cause.kind == RESTORING:
+        name, arguments = "plan_propose", json.loads(text)
     elif is_command(cause, text):
         name, arguments = "shell_exec", {"command": text[1:].strip()}
     else:

@@ -49,7 +49,7 @@ CREATE TABLE conversations (
     private INTEGER NOT NULL DEFAULT 0,  -- A tool has touched the operator's own data in it.
     model TEXT NOT NULL DEFAULT '',
     role TEXT NOT NULL DEFAULT 'default',
-    mode TEXT NOT NULL DEFAULT 'build'  -- build, safe, plan
+    mode TEXT NOT NULL DEFAULT 'build'  -- build, safe, plan, dry
 ) STRICT;
 -- A chat that others can read names the operator's `direct` one.
 CREATE TABLE chats (
@@ -88,7 +88,9 @@ CREATE TABLE turns (
     root INTEGER NOT NULL,
     parent INTEGER,
     repeats INTEGER,  -- The turn that this is a retry of.
+    job INTEGER,  -- It is a run of that, with nobody there.
     erased INTEGER NOT NULL DEFAULT 0,
+    plan INTEGER,  -- The call whose plan it carries out.
     model TEXT NOT NULL DEFAULT ''  -- It keeps to this one.
 ) STRICT;
 CREATE INDEX retries ON turns (repeats) WHERE repeats IS NOT NULL;
@@ -103,10 +105,11 @@ CREATE TABLE calls (
     id INTEGER PRIMARY KEY,
     conversation INTEGER NOT NULL,
     turn INTEGER NOT NULL,
-    state TEXT NOT NULL,  -- new, started, finished
+    state TEXT NOT NULL,  -- new, held, started, finished
     answered INTEGER NOT NULL DEFAULT 0,
     outcome TEXT,
-    progress TEXT NOT NULL DEFAULT '{}'
+    progress TEXT NOT NULL DEFAULT '{}',
+    planned TEXT NOT NULL DEFAULT ''  -- For a plan's step, the hash of the effects approved.
 ) STRICT;
 CREATE INDEX calls_of_turn ON calls (turn);
 CREATE INDEX open_calls ON calls (conversation) WHERE state != 'finished';
@@ -170,7 +173,8 @@ CREATE TABLE grants (
     kind TEXT NOT NULL,
     scope TEXT NOT NULL,
     expires REAL NOT NULL,
-    UNIQUE (role, kind, scope)
+    job INTEGER NOT NULL,  -- Zero for one that holds anywhere.
+    UNIQUE (role, kind, scope, job)
 ) STRICT;
 
 -- Links that were `typed` by the operator or `seen` on the web, and text that the model `sent`.

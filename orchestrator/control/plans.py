@@ -1,0 +1,74 @@
+"""`/plans`: the history of each plan, and the way back."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.channels.intake import Caller
+from orchestrator.gate.approvals import Approvals
+from orchestrator.gate.cards import difference, line
+from orchestrator.missions.plans import Version, proposed, versions
+from orchestrator.missions.runs import Runs
+from orchestrator.turns.chores import UNDOING
+from orchestrator.turns.typed import RESTORING
+from wire.control import Report
+from wire.outbound import Block, code, plain
+
+_LISTED = 30
+_HOW = "/plans N shows a plan's versions. /plans rollback N [VERSION] goes back."
+
+
+@dataclass(frozen=True)
+class Plans:
+    runs: Runs
+    approvals: Approvals
+
+    def command(self, argument: str, caller: Caller) -> Report | None:
+        store = self.runs.store
+        if not argument:
+            lines = [self._line(version) for version in versions(store)[-_LISTED:]]
+            return Report.saying(
+                "\n".join([*lines, _HOW]) if lines else "There are no plans. See /plan."
+            )
+        found = re.fullmatch(
+            r"(rollback\s+)?#?([0-9]{1,15})(?:\s+v?([0-9]{1,9}))?", argument.lower()
+        )
+        if not (found and (own := versions(store, "plan = ?", int(found[2])))):
+            return Report.saying(f"There is no such plan. {_HOW}", ok=False)
+        if found[1]:
+            return self._roll_back(own, int(found[3] or own[-1].number - 1), caller)
+        blocks: list[Block] = []
+        before = ""
+        for version in own:
+            text = proposed(store, version).text
+            blocks += [plain(self._line(version)), code(difference(before, text) or "The same.")]
+            before = text
+        return Report(blocks=blocks)
+
+    def _line(self, version: Version) -> str:
+        card, state = self.approvals.latest(version.call), "not run"
+        if self.runs.turns.plan_of(version.turn) == version.call:
+            steps = self.runs.ending.calls.steps_of(version.turn)
+            state = f"ran {steps.count('ran')} of {len(steps)} steps, in turn {version.turn}"
+        elif card:
+            state = card.state
+        goal = line(proposed(self.runs.store, version).goal)
+        return f"Plan {version.plan}, version {version.number}: {goal} ({state})"
+
+    def _roll_back(self, own: list[Version], number: int, caller: Caller) -> Report | None:
+        """Undo the runs of the later versions, and propose that one again. Zero only undoes."""
+        runs, kept = self.runs, next((v for v in own if v.number == number), None)
+        if number and kept is None:
+            return Report.saying("It has no such version.", ok=False)
+        later = [version for version in own if version.number > number]
+        runs.scheduler.end({version.turn for version in later})
+        ran = [version for version in later if runs.turns.plan_of(version.turn) == version.call]
+        for version in reversed(ran):
+            runs.scheduler.begin(UNDOING, caller.scope, caller.route, target=version.turn)
+        if kept:
+            plan = proposed(runs.store, kept).model_copy(update={"revises": kept.plan})
+            runs.scheduler.begin(
+                RESTORING, caller.scope, caller.route, plan.model_dump_json(), typed=True
+            )
+        return (
+            None if ran or kept else Report.saying("It has not run, so there is nothing to undo.")
+        )

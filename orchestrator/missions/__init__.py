@@ -1,0 +1,1 @@
+"""What Sayso does while the operator is away: triggers, missions and plans."""

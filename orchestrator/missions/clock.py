@@ -1,0 +1,108 @@
+"""Starts whatever is due. Only the soonest time is looked at, however many jobs there are."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from orchestrator.missions import timing
+from orchestrator.missions.jobs import StoredJob
+from orchestrator.missions.reports import Reports
+from orchestrator.missions.runs import Happening, Runs
+from orchestrator.store.database import RETRY_SECONDS, StoreFailed
+
+log = logging.getLogger(__name__)
+_LOOK = 2
+"""Seconds between looks, since one long sleep would miss a change of clock."""
+_LATE, _COUNTED, _CHECKS_AT_ONCE = 120, 10_000, 4
+
+
+@dataclass(frozen=True)
+class Clock:
+    runs: Runs
+    reports: Reports
+    check: Callable[[StoredJob], Awaitable[None]]
+    _checking: dict[int, asyncio.Task[None]] = field(default_factory=dict)
+    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_CHECKS_AT_ONCE))
+
+    async def keep(self) -> None:
+        jobs = self.runs.jobs
+        changed = jobs.listen()
+        try:
+            while True:
+                changed.clear()
+                try:
+                    wait = await self._tick()
+                except StoreFailed:
+                    wait = RETRY_SECONDS
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(wait):
+                        await changed.wait()
+        finally:
+            for task in self._checking.values():
+                task.cancel()
+
+    def run_now(self, job: StoredJob) -> None:
+        if job.trigger.watches and not job.trigger.webhook:
+            self.runs.jobs.update(job.id, due=time.time())
+        else:
+            self.runs.start(job, Happening("run.requested", "The operator asked for a run now."))
+
+    async def _tick(self) -> float:
+        jobs = self.runs.jobs
+        while (due := jobs.soonest()) is not None and due <= time.time():
+            with self.runs.store.db.transaction("due"):
+                self._take(jobs.where("state = 'active' AND due = ? LIMIT 1", due)[0], due)
+            await asyncio.sleep(0)
+        for job in jobs.where("state = 'active' AND until <= ?", time.time()):
+            with self.runs.store.db.transaction():
+                self.runs.halt(job, "Its end date has come.")
+                jobs.set_state(job.id, "ended", "Its end date has come.")
+                self.reports.tell(job, "Its end date has come, so it has ended.")
+        return _LOOK if due is None else min(max(due - time.time(), 0), _LOOK)
+
+    def _take(self, job: StoredJob, due: float) -> None:
+        runs, zone, now = self.runs, self.runs.jobs.zone, time.time()
+        trigger, runner = job.trigger, runs.jobs.get(job.parent) or job
+        runs.jobs.update(job.id, due=trigger.next_due(due, now, zone))
+        if job.until and (job.until < due or (job.until < now and not trigger.is_reminder)):
+            return
+        if trigger.watches:
+            if job.id not in self._checking:
+                self._checking[job.id] = asyncio.create_task(self._check(job.id))
+            elif trigger.path:  # The scan under way may be past the change.
+                runs.jobs.update(job.id, due=now + 1)
+            return
+        missed, latest = 0, due
+        while (
+            missed < _COUNTED and (then := trigger.next_due(latest, latest, zone)) and then <= now
+        ):
+            missed, latest = missed + 1, then
+        # A mission stops at its gates. A job's card holds up no later run.
+        busy = any(
+            runner.conversation or t.state != "waiting" for t in runs.turns.runs_of(runner.id)
+        )
+        if busy and trigger.at:
+            runs.jobs.update(job.id, due=now + 60)
+        elif missed or busy:
+            runs.store.log.append("schedule.skipped", job=job.id, runs=missed + busy)
+        if not busy:
+            when = timing.shown(latest, zone)
+            about = f"late: it was due {when}" if now - latest > _LATE else f"It is due, {when}."
+            runs.start(job, Happening("schedule.due", about))
+            if job.parent and trigger.at:
+                runs.jobs.set_state(job.id, "ended")
+
+    async def _check(self, number: int) -> None:
+        try:
+            async with self._slots:
+                if job := self.runs.jobs.get(number):
+                    await self.check(job)
+        except StoreFailed:
+            pass
+        except Exception:
+            log.exception("Job %d met a fault in Sayso.", number)
+        finally:
+            del self._checking[number]

@@ -1,0 +1,78 @@
+import re
+
+import pytest
+
+from tests.harness.model import call, say
+
+pytestmark = pytest.mark.equipped
+
+
+def plan(*steps):
+    listed = [{"tool": tool, "arguments": arguments} for tool, arguments in steps]
+    return call("plan_propose", goal="Tidy up", steps=listed)
+
+
+def write(path, content):
+    return "fs_write", {"path": str(path), "content": content}
+
+
+async def test_a_plan_is_checked_before_it_is_shown(does):
+    results = await does(
+        plan(("fs_write", {"path": "a"})),
+        plan(write("a", "x"), ("fs_teleport", {})),
+        plan(write("~/.sayso/key", "x")),
+        saying="/plan Tidy up",
+    )
+    assert "Step 1: The arguments are wrong. content" in results[0]
+    assert "Step 2: There is no tool" in results[1] and "Sayso's own" in results[2]
+
+
+async def test_one_tap_runs_a_version_and_a_rollback_restores_the_one_before(
+    world, telegram, model, documents, workspace
+):
+    outside, post = documents / "list", ("web_post", {"url": "http://hook.example/", "body": "hi"})
+    model.will(plan(write(outside, "one")))
+    await telegram.says("/plan Tidy up")
+    first = await telegram.sees_card("Version 1")
+    model.will(plan(write(outside, "two"), post), call("fs_write", path="extra", content="x"))
+    await telegram.says("Make it two, and post it")
+    second = await telegram.sees_card("Version 2")
+    assert "-  content: one\n+  content: two" in second.text and "POST" in second.text
+    await telegram.sees_settled(first, "Cancelled")
+
+    await telegram.presses("Approve", on=second)
+    departure = await telegram.sees_card("not in the plan")
+    await telegram.sees_settled(second, "Steps done: 2 of 2.")
+    assert outside.read_text() == "two" and len(world.web.visits) == 1
+    model.will(say("Finished."))
+    await telegram.presses("Deny", on=departure)
+    assert "allowed by the plan" in (await telegram.sees("Finished.")).text
+
+    await telegram.says("/plans")
+    number = re.findall(
+        r"Plan (\d+), version 2: Tidy up \(ran 2", (await telegram.sees("Plan ")).text
+    )
+    await telegram.says(f"/plans rollback {number[-1]}")
+    assert "Cannot be taken back: what web.post did" in (await telegram.sees("Undone")).text
+    assert not outside.exists() and not (workspace / "extra").exists()
+    await telegram.presses("Approve", on=await telegram.sees_card("Version 3"))
+    await telegram.sees("allowed by the plan")
+    assert outside.read_text() == "one"
+
+
+async def test_a_plan_stops_at_a_failure_and_a_step_that_has_come_to_mean_more_asks(
+    bubblewrap, telegram, model, documents, workspace
+):
+    model.will(plan(("shell_exec", {"command": "false"}), write("after", "x")), say("It failed."))
+    await telegram.says("/plan Go")
+    card = await telegram.sees_card()
+    await telegram.presses("Approve", on=card)
+    await telegram.sees("It failed.")
+    await telegram.sees_settled(card, "0 of 2. It stopped there.")
+    assert not (workspace / "after").exists()
+
+    model.will(plan(("shell_exec", {"command": f"ln -s {documents} out"}), write("out/a", "x")))
+    await telegram.says("Again")
+    await telegram.presses("Approve", on=await telegram.sees_card())
+    await telegram.sees_card("not in the plan")
+    assert not (documents / "a").exists()
