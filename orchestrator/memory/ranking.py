@@ -13,7 +13,7 @@ from orchestrator.memory.terms import Span, telling, terms
 from orchestrator.store.database import Database
 
 SEEDS = 60
-_POSTINGS, _SAMPLE, _MANY_MEMORIES = 5000, 1000, 10_000
+_POSTINGS, _COUNTED, _MANY_MEMORIES = 5000, 20_000, 10_000
 _LENT = {-2: 0.2, -1: 0.3, 0: 1.0, 1: 0.3, 2: 0.35}
 """How much a message's words count for those before and after it."""
 _LENT_BY_QUESTION = _LENT | {0: 0.75, 1: 0.8}
@@ -49,16 +49,14 @@ class Messages:
         return None if self.roles is None else json.dumps(list(self.roles)), self.but_turn
 
     def weights(self, asked: Iterable[str]) -> dict[str, float]:
-        """Weightiest first. How common a common word is, is judged from its newest uses."""
-        total, last = self.db.meta("recall_lines"), self.db.meta("recall_cursor")
-        query = """SELECT count(*), min(rowid) FROM
-                   (SELECT rowid FROM recall_words(?) ORDER BY rowid DESC LIMIT ?)"""
-        weights = {}
-        for term in asked:
-            count, first = self.db.rows(query, match([term]), _SAMPLE)[0]
-            if count:
-                count *= last / (last - first + 1) if count == _SAMPLE else 1
-                weights[term] = _rarity(count, total) * (1 if telling(term) else 0.5)
+        """Of the words that any message holds, weightiest first."""
+        total = self.db.meta("recall_lines")
+        query = "SELECT count(*) FROM (SELECT 1 FROM recall_words(?) LIMIT ?)"
+        weights = {
+            term: _rarity(count, total) * (1 if telling(term) else 0.5)
+            for term in asked
+            if (count := self.db.value(query, match([term]), _COUNTED))
+        }
         return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
 
     def seeds(self, weights: Mapping[str, float], spans: Sequence[Span], count: int) -> set[int]:
@@ -200,7 +198,7 @@ def _bears_on(title: set[str], words: set[str], asked: Sequence[str]) -> bool:
     return shared > 0 and shared >= 0.25 * math.sqrt(min(own, 12) * len(asked))
 
 
-def _rarity(holders: float, total: int) -> float:
+def _rarity(holders: int, total: int) -> float:
     """BM25's idf, in the form that stays positive when every text holds the term."""
     return math.log(1 + (max(total - holders, 0) + 0.5) / (holders + 0.5))
 
