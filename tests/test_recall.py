@@ -165,6 +165,7 @@ async def test_a_small_role_finds_its_own_and_nothing_else(past):
     load(past.store, [(time.time(), False, "budget")] * 5100)
 
     assert len(await past.said("budget", ['mail "clerk"'])) == 1
+    assert set(await past.said("budget note", ["default"])) == {"budget"}
     assert await past.said("budget", ["mail"]) == await past.said("budget", []) == []
 
 
@@ -316,6 +317,18 @@ async def test_erased_words_are_in_no_table(past, endpoint):
     assert past.vectors == 2
     assert set(await past.said("after Before")) == {"Before", "After"}
     past.db.check()
+
+
+async def test_an_erased_word_does_not_stay_as_the_mark_of_a_page(past):
+    load(
+        past.store,
+        [(time.time(), True, " ".join(f"pin{n}x{m}" for m in range(999))) for n in (1, 2)],
+    )
+    await past.index.catch_up()
+
+    past.change("DELETE FROM contents WHERE event = (SELECT min(event) FROM entries)")
+
+    assert b"pin1" not in past.everything and b"pin2" in past.everything
 
 
 async def test_what_is_erased_while_it_is_embedded_leaves_no_vector(past, endpoint):

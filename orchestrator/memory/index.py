@@ -12,7 +12,7 @@ from datetime import datetime, tzinfo
 from typing import Literal
 
 from orchestrator.memory import ranking
-from orchestrator.memory.terms import period, telling, terms
+from orchestrator.memory.terms import keyed, period, telling, terms
 from orchestrator.memory.vectors import Vectors
 from orchestrator.models.embedding import Embedder
 from orchestrator.store.database import StoreFailed
@@ -59,7 +59,7 @@ class Index:
         messages, count = ranking.Messages(self._db, roles, but_turn), max(ranking.SEEDS, limit)
         vectors, meaning, seeds = self._vectors, None, set[int]()
         if vectors and (meaning := await vectors.ask(query, memories=False)):
-            where = f"role NOTNULL AND {ranking.ALLOWED}"
+            where = f"role NOTNULL AND {ranking.OF_ROLES} AND +event NOT IN ({ranking.SKIPPED})"
             seeds.update(await vectors.nearest(meaning, count, where, *messages.allowed))
         # Nothing below awaits, so what is found cannot be erased before it is read.
         weights, spans = messages.weights(_asked(query)), period(query, datetime.now(self._zone))
@@ -173,7 +173,7 @@ def _spoken(body: str) -> str:
 
 
 def _stored(text: str) -> str:
-    return " ".join(["", *terms(text, every_character=True), ""])
+    return " ".join(["", *map(keyed, terms(text, every_character=True)), ""])
 
 
 def _ends(text: str) -> str:

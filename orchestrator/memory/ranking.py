@@ -7,9 +7,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from orchestrator.memory.terms import Span, telling, terms
+from orchestrator.memory.terms import Span, keyed, telling, terms, unkeyed
 from orchestrator.store.database import Database
 
 SEEDS = 60
@@ -19,10 +20,10 @@ _LENT = {-2: 0.2, -1: 0.3, 0: 1.0, 1: 0.3, 2: 0.35}
 _LENT_BY_QUESTION = _LENT | {0: 0.75, 1: 0.8}
 _LATE = 3 * 86_400
 """A day is often told of a little after it."""
-_SKIPPED = "SELECT id FROM events WHERE turn IN (SELECT turn FROM veiled UNION SELECT ?2)"
-ALLOWED = f"""(?1 IS NULL OR role IN (SELECT value FROM json_each(?1)))
-              AND +event NOT IN ({_SKIPPED})"""
-"""Of a message, given the roles as JSON and a turn to skip."""
+# These three are given the roles as JSON, and a turn to skip.
+OF_ROLES = "(?1 IS NULL OR role IN (SELECT value FROM json_each(?1)))"
+SKIPPED = "SELECT id FROM events WHERE turn IN (SELECT turn FROM veiled UNION SELECT ?2)"
+_ALLOWED = f"{OF_ROLES} AND turn IS NOT ?2 AND turn NOT IN (SELECT turn FROM veiled)"
 LIVE = "ended IS NULL AND coalesce(expires > ?1, 1) AND substr(topic, 1, length(?2)) = ?2"
 """Of a memory, given the time and a prefix."""
 
@@ -50,7 +51,7 @@ class Messages:
 
     def weights(self, asked: Iterable[str]) -> dict[str, float]:
         """Of the words that any message holds, weightiest first."""
-        total = self.db.meta("recall_lines")
+        total = self.db.value("SELECT sum(lines) FROM recall_roles")
         query = "SELECT count(*) FROM (SELECT 1 FROM recall_words(?) LIMIT ?)"
         weights = {
             term: _rarity(count, total) * (1 if telling(term) else 0.5)
@@ -63,7 +64,7 @@ class Messages:
         """Those with the weightiest words, of any time and of the times named."""
         found = self._holding(weights, (0, 1 << 62), count, _POSTINGS)
         edge = "SELECT event FROM recall_lines WHERE at >= ? AND at < ? ORDER BY at {} LIMIT 1"
-        during = f"""SELECT event FROM recall_lines WHERE {ALLOWED} AND at >= ? AND at < ?
+        during = f"""SELECT event FROM recall_lines WHERE {_ALLOWED} AND at >= ? AND at < ?
                      ORDER BY at DESC LIMIT ?"""
         spans = [span for span in spans if self.db.value(edge.format(""), span[0], span[1] + _LATE)]
         for start, end in spans:
@@ -77,7 +78,7 @@ class Messages:
     def around(self, seeds: Collection[int]) -> list[Candidate]:
         rows = self.db.rows(
             f"""SELECT event, conversation, place, at, asks, terms FROM recall_lines
-                WHERE {ALLOWED} AND event IN (
+                WHERE {_ALLOWED} AND event IN (
                     SELECT near.event FROM json_each(?3)
                     CROSS JOIN recall_lines seed ON seed.event = value
                     CROSS JOIN recall_lines near ON near.conversation = seed.conversation
@@ -89,30 +90,49 @@ class Messages:
     def _holding(
         self, weights: Mapping[str, float], events: tuple[int, int], count: int, budget: int
     ) -> set[int]:
-        tags = match("§" + role.encode().hex() for role in self.roles or ())
-        query = f"""SELECT json_group_array(rowid) FROM (SELECT rowid FROM recall_words(?1)
-                    WHERE +rowid NOT IN ({_SKIPPED}) AND rowid BETWEEN ?3 AND ?4
-                    ORDER BY rowid DESC LIMIT ?5)"""
-
-        def newest(words: str, most: int) -> list[int]:
-            words += f" AND ({tags})" * bool(tags)
-            return list(json.loads(self.db.value(query, words, self.but_turn, *events, most)))
-
         scores: dict[int, float] = {}
         cut = []
         for done, (term, weight) in enumerate(weights.items()):
-            share = budget // (len(weights) - done)
-            found = newest(match([term]), share)
+            share = max(budget // (len(weights) - done), 1)
+            found = self._newest(match([term]), events, share)
             budget -= len(found)
-            cut.append(len(found) == share)
+            cut.append(2 * len(found) >= share)
             for event in found:
                 scores[event] = scores.get(event, 0) + weight
         best = set(heapq.nlargest(count, scores, key=scores.__getitem__))
         # A common word gave only its newest uses, so look for older ones beside other words.
         for size in {2, len(weights)}:
             if 2 <= size <= len(weights) and any(cut[:size]):
-                best.update(newest(match(list(weights)[:size], "AND"), count // 6 + 1))
+                together = match(list(weights)[:size], "AND")
+                best.update(self._newest(together, events, count // 6 + 1))
         return best
+
+    def _newest(self, words: str, events: tuple[int, int], most: int) -> list[int]:
+        """About `most` of the events in a range, or all that match."""
+        query = """SELECT json_group_array(rowid) FROM (SELECT rowid FROM recall_words(?)
+                   WHERE rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?)"""
+        found: list[int] = []
+        while True:
+            page = json.loads(self.db.value(query, f"({words}){self._of_roles}", *events, most))
+            found += [event for event in page if event not in self._skipped]
+            if len(page) < most or 2 * len(found) >= most:
+                return found
+            events = events[0], page[-1] - 1
+
+    @cached_property
+    def _skipped(self) -> set[int]:
+        return {event for (event,) in self.db.rows(SKIPPED, *self.allowed)}
+
+    @cached_property
+    def _of_roles(self) -> str:
+        """Narrows an FTS query, by naming whichever side has fewer messages."""
+        query = f"""SELECT {OF_ROLES}, group_concat('"§' || hex(role) || '"', ' OR ')
+                    FROM recall_roles GROUP BY 1 ORDER BY sum(lines)"""
+        sides = self.db.rows(query, self.allowed[0])
+        if len(sides) < 2:
+            return "" if all(own for own, _ in sides) else ' AND "§none"'
+        own, tags = sides[0]
+        return f" {'AND' if own else 'NOT'} ({tags})"
 
 
 def best_messages(
@@ -128,7 +148,7 @@ def best_messages(
     nearby, whole = defaultdict[int, float](float), defaultdict[int, float](float)
     for term, weight in weights.items():
         near, within = defaultdict[int, float](float), defaultdict[int, float](float)
-        word = f" {term} "
+        word = f" {keyed(term)} "
         for n in [n for n, c in enumerate(found) if word in c.terms]:
             count = found[n].terms.count(word) / (0.75 + 0.25 * sizes[n] / usual)
             within[found[n].conversation] += count
@@ -177,7 +197,7 @@ def best_memories(
                CROSS JOIN recall_memories ON recall_memories.rowid = value"""
     namespace, scores = set(terms(live[1])), {}
     for number, topic, content in db.rows(query, json.dumps(numbers)):
-        title, words = set(topic.split()) - namespace, set(content.split())
+        title, words = unkeyed(topic) - namespace, unkeyed(content)
         if not sure or _bears_on(title, words, asked):
             shared = sum(w * (2 if t in title else t in words) for t, w in weights.items())
             scores[number] = shared / (0.75 + 0.025 * len(words))
@@ -188,7 +208,7 @@ def best_memories(
 
 def match(words: Iterable[str], joint: str = "OR") -> str:
     """An FTS query. Terms hold no quotes, so each stays text."""
-    return f" {joint} ".join(f'"{word}"' for word in words)
+    return f" {joint} ".join(f'"{keyed(word)}"' for word in words)
 
 
 def _bears_on(title: set[str], words: set[str], asked: Sequence[str]) -> bool:

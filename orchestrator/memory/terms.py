@@ -5,6 +5,7 @@ import functools
 import itertools
 import re
 import unicodedata
+import zlib
 from datetime import date, datetime, time, timedelta
 
 import apsw
@@ -80,6 +81,16 @@ def terms(text: str, *, every_character: bool = False) -> list[str]:
         elif word not in _STOP:
             found.append(_stem(word))
     return found
+
+
+def keyed(term: str) -> str:
+    """A term as it is stored. FTS5 marks each page with just enough of a term to tell it from the
+    one before, and keeps that mark through a secure delete. This way the mark is only noise."""
+    return f"{zlib.crc32(term.encode()) >> 8:06x}{term}"
+
+
+def unkeyed(stored: str) -> set[str]:
+    return {word[6:] for word in stored.split()}
 
 
 def telling(term: str) -> bool:

@@ -1,5 +1,5 @@
 -- What recall searches. All of it derives from `contents` and `memories`, and goes when they do.
--- `terms` is a text's words as they are compared, with a space before and after each.
+-- `terms` is a text's words as `terms.keyed` gives them, with a space before and after each.
 
 -- A message. `place` counts the messages of the conversation in which it was written.
 CREATE TABLE recall_lines (
@@ -14,7 +14,8 @@ CREATE TABLE recall_lines (
 ) STRICT;
 CREATE INDEX lines_in_order ON recall_lines (conversation, place);
 CREATE INDEX lines_in_time ON recall_lines (at);
-INSERT INTO meta VALUES ('recall_cursor', 0), ('recall_lines', 0);
+CREATE TABLE recall_roles (role TEXT PRIMARY KEY, lines INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+INSERT INTO meta VALUES ('recall_cursor', 0);
 
 -- The role is one more word here, so that a search can be narrowed to it before any cut-off.
 CREATE VIRTUAL TABLE recall_words USING fts5 (
@@ -23,12 +24,12 @@ CREATE VIRTUAL TABLE recall_words USING fts5 (
 INSERT INTO recall_words (recall_words, rank) VALUES ('secure-delete', 1);
 CREATE TRIGGER index_line AFTER INSERT ON recall_lines BEGIN
     INSERT INTO recall_words (rowid, terms) VALUES (new.event, new.terms || '§' || hex(new.role));
-    UPDATE meta SET value = value + 1 WHERE name = 'recall_lines';
+    INSERT INTO recall_roles VALUES (new.role, 1) ON CONFLICT DO UPDATE SET lines = lines + 1;
 END;
 CREATE TRIGGER unindex_line AFTER DELETE ON recall_lines BEGIN
     INSERT INTO recall_words (recall_words, rowid, terms)
     VALUES ('delete', old.event, old.terms || '§' || hex(old.role));
-    UPDATE meta SET value = value - 1 WHERE name = 'recall_lines';
+    UPDATE recall_roles SET lines = lines - 1 WHERE role = old.role;
     DELETE FROM recall_vectors WHERE event = old.event;
 END;
 CREATE TRIGGER erase_line AFTER DELETE ON contents BEGIN
