@@ -227,4 +227,4 @@ def _standing(likeness: Mapping[int, float]) -> dict[int, float]:
     """How far each cosine stands above the usual one, which differs from model to model."""
     usual = statistics.median(likeness.values()) if len(likeness) >= 20 else 0.2
     spread = max(max(likeness.values(), default=0) - usual, 0.2)
-    return {event: 0.7 * max(cosine - usual, 0) / spread for event, cosine in likeness.items()}
+    return {event: 0.5 * max(cosine - usual, 0) / spread for event, cosine in likeness.items()}
