@@ -194,6 +194,11 @@ class Orchestrator:
                             time.time() - days * 86_400, NOWHERE
                         )
                 await self._journal.sweep(thorough=erased)
+            await asyncio.sleep(3600)
+
+    async def keep_index(self) -> None:
+        while True:
+            with contextlib.suppress(StoreFailed):
                 await self._recall.index.catch_up()
             await asyncio.sleep(3600)
 

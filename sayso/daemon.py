@@ -93,6 +93,7 @@ async def running(
             children.append(_adapter(channels[name], launch.command, briefing, bus, limits))
         orchestrator.watch.probes += [child.troubles for child in children]
         jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
+        jobs.append(orchestrator.keep_index)
         jobs += [orchestrator.keep_house]
         jobs += [child.supervise for child in children]
         stack.push_async_callback(_cancel, [asyncio.create_task(_persist(job)) for job in jobs])

@@ -85,8 +85,7 @@ class Toolbox:
         )
         amendments = Amendments(store, roles, shelf, names)
         embedder = Embedder(settings.embedding, store.secrets.own, partial(_pay, ledger))
-        on = settings.embedding.local or settings.embedding.base_url
-        index = Index(store, embedder if on else None)
+        index = Index(store, embedder if settings.embedding.on else None, settings.zone)
         bench.services.extend(
             [
                 *(roles, shelf, amendments, ledger, embedder),
