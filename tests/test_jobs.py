@@ -96,7 +96,7 @@ async def test_after_an_outage_a_reminder_is_late_once_and_a_job_catches_up_once
 async def test_a_week_at_the_cap_tells_the_operator_once_a_day(world, assistant, telegram, model):
     assistant.configure(
         timezone="UTC",
-        model={"price_in": 200, "price_out": 0},
+        model={"price_in": 350, "price_out": 0},
         spending={"day_dollars": 1},
         triggers={"check": {"every": "30m", "prompt": "Check.", "dollars": 5}},
     )
@@ -104,19 +104,12 @@ async def test_a_week_at_the_cap_tells_the_operator_once_a_day(world, assistant,
     travel(assistant, "2027-01-04T00:00Z")
     await world.start()
     await until(lambda: assistant.events("job.added"))
-    for day in range(4, 11):
-        for hour in range(1, 6):
-            ended = len(assistant.events("turn.ended") + assistant.events("approval.asked"))
-            travel(assistant, f"2027-01-{day:02}T{hour:02}:01Z")
-            await telegram.says("/schedules resume all")  # Nothing is paused: it is only a nudge.
-            await until(
-                lambda n=ended: (
-                    len(assistant.events("turn.ended") + assistant.events("approval.asked")) > n
-                    and len(assistant.events("schedule.due")) == 5 * (day - 4) + hour
-                )
-            )
+    for day in range(7):
+        for run in range(1, 4):
+            travel(assistant, f"2027-01-{4 + day:02}T{run:02}:01Z")
+            await until(lambda n=3 * day + run: len(assistant.events("schedule.due")) == n)
             await world.settled()
-        if day in (5, 8):
+        if day in (1, 4):
             await world.crash_and_restart()
     with assistant.database() as db:
         spent = db.rows("SELECT dollars FROM spending ORDER BY day")

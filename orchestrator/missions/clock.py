@@ -14,7 +14,7 @@ from orchestrator.missions.runs import Happening, Runs
 from orchestrator.store.database import RETRY_SECONDS, StoreFailed
 
 log = logging.getLogger(__name__)
-_LOOK = 2
+_LOOK = 1
 """Seconds between looks, since one long sleep would miss a change of clock."""
 _LATE, _COUNTED, _CHECKS_AT_ONCE = 120, 10_000, 4
 
