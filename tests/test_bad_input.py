@@ -137,10 +137,11 @@ def test_the_docs_list_exactly_the_settings_that_exist():
             else:
                 yield prefix + name
 
-    def listed(name):
-        page = (Path(__file__).parent.parent / "docs" / name).read_text().partition("\n## ")[0]
+    def listed(name, section=0):
+        page = (Path(__file__).parent.parent / "docs" / name).read_text().split("\n## ")[section]
         return re.findall(r"(?m)^\| `([\w.]+)` ", page)
 
     roles = [f"roles.NAME.{key}" for key in listed("roles.md")]
+    roles += [f"triggers.NAME.{key}" for key in listed("jobs.md", 1)]
     named = (key for key in keys(Settings) if not key.startswith("models."))  # As `model` has them.
     assert sorted(listed("settings.md") + roles) == sorted(named)

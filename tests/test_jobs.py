@@ -34,6 +34,11 @@ def sets(model, telegram):
     return sets
 
 
+@pytest.fixture(autouse=True)
+def has_started_the_bot(telegram):
+    telegram.sim.chat(telegram.id)
+
+
 def travel(assistant, moment):
     assistant.shift_clock(datetime.fromisoformat(moment).timestamp() - time.time())
 

@@ -72,7 +72,7 @@ class Clock:
         if trigger.watches:
             if job.id not in self._checking:
                 self._checking[job.id] = asyncio.create_task(self._check(job.id))
-            elif trigger.path:  # The scan under way may be past the change.
+            else:  # The check under way may be past the change.
                 runs.jobs.update(job.id, due=now + 1)
             return
         missed, latest = 0, due

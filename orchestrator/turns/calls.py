@@ -129,7 +129,8 @@ class CallTable:
         return any((old.call.name, old.call.parsed()) == wanted for old in earlier)
 
     def _where(self, condition: str, *values: int | None) -> list[StoredCall]:
-        query = f"SELECT id, state = 'started', progress, answered, planned FROM calls WHERE {condition}"
+        query = f"""SELECT id, state = 'started', progress, answered, planned FROM calls
+                    WHERE {condition}"""
         return [
             StoredCall(
                 number,

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Protocol
 
 from orchestrator.gate.approvals import Approval, Approvals
-from orchestrator.gate.effects import Amend, is_private, lasts, only_reads
+from orchestrator.gate.effects import Amend, Heading, is_private, lasts, only_reads
 from orchestrator.gate.policy import Verdict
 from orchestrator.store.database import StoreFailed
 from orchestrator.store.store import Store
@@ -112,12 +113,14 @@ class GatedRunner(ToolRunner):
 
     async def _run(self, stored: StoredCall, judged: Judged, approval: Approval | None) -> None:
         tool, job, basis = judged.tool, judged.job, judged.verdict.basis or None
+        # What follows a heading is a plan's step, and will be a call of its own.
+        own = list(takewhile(lambda effect: not isinstance(effect, Heading), judged.effects))
         with self.store.db.transaction():
             record(self.store, judged)
-            changes = not all(map(only_reads, judged.effects)) or None
-            lasting = any(map(lasts, judged.effects)) or None
+            changes = not all(map(only_reads, own)) or None
+            lasting = any(map(lasts, own)) or None
             self.calls.start(stored, tool=tool.title, changes=changes, lasting=lasting)
-            if any(map(is_private, judged.effects)):
+            if any(map(is_private, own)):
                 self.judge.turns.mark_private(job.root)
         self.stage.show(job.scope.turn, activity=tool.title)
         outcome: Outcome = "failed"
