@@ -29,6 +29,7 @@ def use(tool, **arguments):
 @pytest.mark.fresh
 async def test_two_hundred_tools_are_found_on_demand(world, does, model):
     world.assistant.configure(mcp={"mail": {"command": [*MAIL, str(world.records), "200"]}})
+    world.assistant.configure(actions=None)  # What is left is every built-in tool.
     await world.start()
     (found,) = await does(call("mcp_find", query="topic137 report"))
 

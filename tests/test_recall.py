@@ -51,7 +51,7 @@ class Past:
     def keep(self, topic, content, *, expires=None, source=""):
         with self.db.transaction():
             number = self.store.log.append("memory.kept", Scope(), content)
-            change = "INSERT INTO memories VALUES (?, ?, ?, '', 1, 0, ?, NULL, ?, NULL)"
+            change = "INSERT INTO memories VALUES (?, ?, ?, '', 1, 0, ?, NULL, ?, NULL, NULL)"
             self.db.change(change, number, topic, content, expires, source)
         return number
 

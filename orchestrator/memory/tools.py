@@ -16,7 +16,7 @@ _MEMORIES, _MESSAGES, _EXCERPT = 8, 10, 500
 
 
 class WriteMemory(Tool, frozen=True):
-    """Keep one lasting fact. Give each its own topic, such as home/boiler: the same topic
+    """Keep one lasting fact, under a topic such as home/boiler. The same topic
     corrects it."""
 
     name: ClassVar = "memory.write"

@@ -27,7 +27,7 @@ class ReadFile(Tool, frozen=True):
     path: FilePath
     first_line: int = Field(default=1, ge=1)
     last_line: int = Field(default=1 << 31, ge=1)
-    offset: int = Field(default=0, ge=0, description="Characters to skip, to read on.")
+    offset: int = Field(default=0, ge=0, description="Characters to skip.")
 
     async def effects(self, job: Job) -> list[Effect]:
         return [Read(files.resolve(job.bench.workspace, self.path))]
@@ -53,7 +53,7 @@ class ReadFile(Tool, frozen=True):
 
 
 class WriteFile(Tool, frozen=True):
-    """Write a text file, making any missing folders. To edit one, give `old`."""
+    """Write a text file, and its folders. To edit one, give `old`."""
 
     name: ClassVar = "fs.write"
     kind: ClassVar = "write"
@@ -61,7 +61,7 @@ class WriteFile(Tool, frozen=True):
     path: FilePath
     content: str
     mode: Literal["replace", "create", "append"] = "replace"
-    old: str = Field(default="", description="An exact, unique passage that content replaces.")
+    old: str = Field(default="", description="The exact passage to replace.")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -102,7 +102,7 @@ class DeleteFile(Tool, frozen=True):
 
 
 class DescribeFile(Tool, frozen=True):
-    """Get a path's type, size, mode and time of change."""
+    """Get a path's type, size, mode and time."""
 
     name: ClassVar = "fs.metadata"
     kind: ClassVar = "read"

@@ -28,7 +28,7 @@ _PRELUDE = (
 _OPTIONS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
 
 
-Revision = Annotated[str, Field(pattern=r"^[\w@][\w@./^~{}-]*$", description="A branch or commit.")]
+Revision = Annotated[str, Field(pattern=r"^[\w@][\w@./^~{}-]*$")]
 
 
 class _Git(Tool, frozen=True):
@@ -92,7 +92,7 @@ class GitDiff(_Git, frozen=True):
 
 
 class GitShow(_Git, frozen=True):
-    """Show a file as it is at a revision, or with no file, list them all."""
+    """Show a file at a revision, or list them all."""
 
     name: ClassVar = "git.show"
     repeatable: ClassVar = True

@@ -31,7 +31,7 @@ class FindTools(Tool, frozen=True):
     repeatable: ClassVar = True
     implied: ClassVar = True
 
-    query: str = Field(default="", description="A few keywords.")
+    query: str = Field(default="")
 
     @classmethod
     def describe(cls, bench: Workbench, role: Role) -> str | None:

@@ -55,12 +55,17 @@ class Registry(ToolRegistry):
 
 @functools.cache
 def parameters(tool: type[Tool]) -> Json:
+    """Only what the model needs, since every request carries it. `parse` checks the rest."""
     schema = tool.model_json_schema()
-    shown = ("type", "description", "enum", "items")
-    properties = {
-        argument: {key: value for key, value in details.items() if key in shown}
-        | ({"enum": [details["const"]]} if "const" in details else {})
-        | ({"items": {"type": "object"}} if "$ref" in details.get("items", ()) else {})
-        for argument, details in schema["properties"].items()
-    }
-    return {"type": "object", "properties": properties, "required": schema.get("required", [])}
+    properties = {name: _brief(details) for name, details in schema["properties"].items()}
+    required = {"required": schema["required"]} if "required" in schema else {}
+    return {"type": "object", "properties": properties, **required}
+
+
+def _brief(details: Json) -> Json:
+    brief = {key: details[key] for key in ("type", "description", "enum") if key in details}
+    if "const" in details:
+        brief["enum"] = [details["const"]]
+    if "items" in details:
+        brief["items"] = _brief(details["items"]) or {"type": "object"}
+    return brief

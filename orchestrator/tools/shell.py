@@ -39,8 +39,8 @@ class SandboxSettings(Section, frozen=True):
 
 
 class RunCommand(Tool, frozen=True):
-    """Run a shell command in a sandbox that sees only the workspace, and starts there.
-    Files there and in ~ last; processes end with the call. The options each need approval."""
+    """Run a shell command in a sandbox that sees only the workspace. Files there and in ~ last;
+    processes end with the call. Each option asks."""
 
     name: ClassVar = "shell.exec"
     kind: ClassVar = "run"
@@ -48,11 +48,11 @@ class RunCommand(Tool, frozen=True):
     # At four bytes a character, this is the longest argument that Linux passes to a program.
     command: str = Field(max_length=32_000, pattern=r"^\s*[^\s\x00][^\x00]*$")
     network: bool = False
-    secrets: list[str] = Field(default=[], description="Stored secrets to set as variables.")
+    secrets: list[str] = Field(default=[], description="Set as variables.")
     paths: list[FilePath] = Field(
         default=[],
         max_length=20,
-        description="Outside folders to open, or read-only paths such as repo/.git to write.",
+        description="Outside folders, or read-only paths such as repo/.git.",
     )
 
     async def effects(self, job: Job) -> list[Effect]:

@@ -60,7 +60,7 @@ Url = Annotated[str, AfterValidator(lambda url: str(urls.parse(url)))]
 Headers = Annotated[
     dict[str, str],
     AfterValidator(_headers),
-    Field(description="{secret:NAME} in a value stands for a stored secret."),
+    Field(description="Values can hold {secret:NAME}."),
 ]
 
 
@@ -152,7 +152,7 @@ async def read_body(response: web.Response) -> str:
 
 
 class Fetch(_Web, frozen=True):
-    """GET a URL, as it is. For reading a web page, web_extract is better."""
+    """GET a URL, raw. To read a page, use web_extract."""
 
     name: ClassVar = "web.fetch"
     repeatable: ClassVar = True
@@ -164,7 +164,7 @@ class Fetch(_Web, frozen=True):
 
 
 class Extract(_Web, frozen=True):
-    """Get the readable text of a web page or a PDF. Use links exactly as they were given."""
+    """Get the text of a web page or a PDF. Use links exactly as given."""
 
     name: ClassVar = "web.extract"
     repeatable: ClassVar = True
@@ -182,7 +182,7 @@ class Extract(_Web, frozen=True):
 
 
 class Post(_Web, frozen=True):
-    """Send an HTTP request that changes something."""
+    """Send a request that changes something."""
 
     name: ClassVar = "web.post"
 

@@ -17,7 +17,7 @@ from runner import files
 
 
 class SendFile(Tool, frozen=True):
-    """Send a file or a picture to the operator's chat."""
+    """Send a file or a picture to the chat."""
 
     name: ClassVar = "chat.send"
     kind: ClassVar = "read"
