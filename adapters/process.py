@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pydantic import Field
@@ -32,13 +32,27 @@ class Briefing(Event, frozen=True):
     """How often to report health. An adapter that falls silent is started again."""
 
 
+Serve = Callable[[Briefing, Bus, Link], Awaitable[None]]
+
+
 def main(build: Callable[[Briefing, Link], Platform[Any]]) -> None:
+    """For a chat app."""
+
+    async def serve(briefing: Briefing, bus: Bus, link: Link) -> None:
+        orders = Orders(adapter := build(briefing, link), link)
+        await bus.serve(bus.subjects.outbound(briefing.login.user), orders.receive)
+        await asyncio.gather(adapter.listen(), orders.settle_in())
+
+    run(serve)
+
+
+def run(serve: Serve) -> None:
     if not (line := sys.stdin.buffer.readline()):
         return
     briefing = decode(line, Briefing)
     log_to_stdout([briefing.token, briefing.login.password])
     threading.Thread(target=_die_with_daemon, daemon=True).start()
-    asyncio.run(_serve(briefing, build))
+    asyncio.run(_serve(briefing, serve))
 
 
 def _die_with_daemon() -> None:
@@ -47,15 +61,12 @@ def _die_with_daemon() -> None:
     os._exit(0)
 
 
-async def _serve(briefing: Briefing, build: Callable[[Briefing, Link], Platform[Any]]) -> None:
+async def _serve(briefing: Briefing, serve: Serve) -> None:
     bus = Bus(briefing.login)
     await bus.connect()
     link = Link(bus, briefing.pulse_seconds)
     try:
-        adapter = build(briefing, link)
-        orders = Orders(adapter, link)
-        await bus.serve(bus.subjects.outbound(briefing.login.user), orders.receive)
-        await asyncio.gather(adapter.listen(), orders.settle_in())
+        await serve(briefing, bus, link)
     except Problem as problem:
         await link.report(str(problem))
         os._exit(GIVE_UP)

@@ -15,6 +15,11 @@ from orchestrator.channels.progress import ShownLoop
 from orchestrator.channels.roster import Roster
 from orchestrator.control import character, memory
 from orchestrator.control.chat import ChatControl
+from orchestrator.control.console.activity import Activity
+from orchestrator.control.console.chats import Chats
+from orchestrator.control.console.documents import Documents
+from orchestrator.control.console.door import Door
+from orchestrator.control.console.metrics import metrics
 from orchestrator.control.conversations import Conversations
 from orchestrator.control.desk import CONSULTING, Desk
 from orchestrator.control.records import Records
@@ -65,6 +70,7 @@ from sayso.settings import Settings, read_text
 from sayso.toolbox import Toolbox
 from sayso.unattended import Unattended
 from wire.bus import Bus
+from wire.console import GetMetrics
 from wire.control import GetUsage
 
 log = logging.getLogger(__name__)
@@ -142,6 +148,11 @@ class Orchestrator:
         )
         Reviews(store, scheduler, panel).register(chat)
         self.unattended.register(desk, chat)
+        self.door = Door(store, roster, bus)
+        chats = Chats(store, turns, calls, approvals, self._recall.index, roster, chat)
+        for page in (self.door, chats, Activity(store, turns), Documents(bench, scheduler)):
+            page.register(desk)
+        desk.register(GetMetrics, lambda request: metrics(status))
         self._intake = Intake(
             store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns, chat
         )

@@ -94,7 +94,7 @@ class Child:
                 log.info("%s has given up, and is not started again.", self.name)
                 return self.on_death(True)
             steady = time.monotonic() - self._began > self.limits.incident_seconds
-            self.process, self._crashes = None, 1 if steady else self._crashes + 1
+            self._crashes = 1 if steady else self._crashes + 1
             pause = min(0.05 * 2 ** min(self._crashes, 20), self.longest_pause)
             log.info("%s ended with code %d. Starting it again in %.1f s.", self.name, code, pause)
             self.on_death(False)
@@ -109,6 +109,7 @@ class Child:
         try:
             return await self._outlive(process)
         finally:
+            self.process = None
             await dismiss(process)
 
     async def _outlive(self, process: Process) -> int:

@@ -15,6 +15,7 @@ from wire.starting import hurry
 _MODULES = {
     "chat": "talking",
     "ask": "talking",
+    "web": "browsing",
     "setup": "setup",
     "doctor": "doctor",
     "service": "service",
@@ -52,6 +53,9 @@ def parser() -> argparse.ArgumentParser:
     ask = add(commands, "ask", "take one turn, with any standard input, and print the answer")
     ask.add_argument("text", nargs="*")
     ask.add_argument("--json", action="store_true")
+    web = add(commands, "web", "open the console in a browser")
+    web.add_argument("--no-browser", action="store_true", help="only print its link")
+    web.add_argument("--stop", action="store_true", help="stop it, and sign every browser out")
     add(commands, "setup", "set up the model, the chat apps and the rest, step by step")
     add(commands, "doctor", "try each part, and say how to mend what fails")
     service = family("service", "keep Sayso running, through systemd or launchd")

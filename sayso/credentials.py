@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Mapping
 
+from adapters.web.settings import METRICS_TOKEN
 from orchestrator.models import embedding, speech
 from orchestrator.models.settings import PROVIDERS, choose
 from orchestrator.store import keys
@@ -16,7 +17,7 @@ from sayso.home import Home
 from sayso.settings import TOKENS, Settings
 from wire.problem import Problem
 
-_USUAL = (*TOKENS.values(), *(p.key for p in PROVIDERS.values() if p.key))
+_USUAL = (*TOKENS.values(), METRICS_TOKEN, *(p.key for p in PROVIDERS.values() if p.key))
 
 
 def _names(settings: Settings) -> list[str]:
@@ -56,7 +57,11 @@ def own_secrets(store: Store, settings: Settings) -> dict[str, str]:
 
 def needed(settings: Settings, secrets: Mapping[str, str]) -> list[str]:
     """Those of `secrets` that these settings use."""
-    names = {*TOKENS.values(), *(trigger.webhook for trigger in settings.triggers.values())}
+    names = {
+        *TOKENS.values(),
+        METRICS_TOKEN,
+        *(trigger.webhook for trigger in settings.triggers.values()),
+    }
     for model in (settings.model, *settings.models.values()):
         with contextlib.suppress(Problem):
             names.add(choose(model, secrets).key_name)

@@ -5,12 +5,13 @@ import contextlib
 import logging
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from adapters.process import Briefing
-from adapters.terminal.session import OPERATOR
+from adapters.web.settings import METRICS_TOKEN
 from orchestrator.channels.roster import Channel
+from orchestrator.control.console.door import Door
 from orchestrator.models.panel import Panel
 from orchestrator.models.settings import MAIN
 from orchestrator.store import keys
@@ -28,7 +29,7 @@ from sayso.toolbox import Toolbox
 from wire.bus import Bus
 from wire.codec import encode
 from wire.logs import log_to_stdout
-from wire.subjects import CORE, TERMINAL
+from wire.subjects import CORE, OPERATOR, TERMINAL, WEB
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +83,9 @@ async def running(
         await orchestrator.start()
 
         limits = settings.limits
-        children = [Child("nats-server", broker.start, bus.responsive, limits, 2, process=server)]
+        children = {
+            CORE: Child("nats-server", broker.start, bus.responsive, limits, 2, process=server)
+        }
         for name, launch in launches.items():
             briefing = Briefing(
                 login=broker.login(name),
@@ -90,18 +93,22 @@ async def running(
                 settings=launch.settings,
                 pulse_seconds=limits.silent_seconds / 4,
             )
-            children.append(_adapter(channels[name], launch.command, briefing, bus, limits))
-        orchestrator.watch.probes += [child.troubles for child in children]
+            children[name] = _adapter(channels[name], launch.command, briefing, bus, limits)
+        orchestrator.watch.probes += [child.troubles for child in children.values()]
         jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
         jobs += [orchestrator.keep_house, orchestrator.keep_index, *orchestrator.unattended.tasks()]
-        jobs += [child.supervise for child in children]
+        jobs += [
+            orchestrator.door.announce,
+            partial(_while_open, orchestrator.door, children.pop(WEB)),
+        ]
+        jobs += [child.supervise for child in children.values()]
         stack.push_async_callback(_cancel, [asyncio.create_task(_persist(job)) for job in jobs])
         stack.push_async_callback(orchestrator.close)
 
         keys.write_private(home.login, encode(broker.login(TERMINAL)).decode())
         log.info("Sayso is running. Home: %s. Workspace: %s", home.path, toolbox.bench.workspace)
         log.info("Model: %s", panel.seats[MAIN].name)
-        if not launches:
+        if not orchestrator.roster.platforms():
             log.info("No chat app is on: set %s. `sayso` chats here.", " or ".join(TOKENS.values()))
         yield
 
@@ -109,11 +116,13 @@ async def running(
 def _launches(
     settings: Settings, secrets: Mapping[str, str], stored: Mapping[str, str]
 ) -> dict[str, Launch]:
-    """Each of our adapters that has a token, and each that the settings declare."""
-    launches = {}
+    """The console, each of our adapters that has a token, and each that the settings declare."""
+    ours = [sys.executable, "-P", "-m"]
+    console = secrets.get(METRICS_TOKEN, ""), settings.console.model_dump(), OPERATOR
+    launches = {WEB: Launch([*ours, "adapters.web"], *console)}
     for name, key in TOKENS.items():
         if key in secrets:
-            command, own = [sys.executable, "-P", "-m", f"adapters.{name}"], getattr(settings, name)
+            command, own = [*ours, f"adapters.{name}"], getattr(settings, name)
             launches[name] = Launch(command, secrets[key], own.model_dump(), own.operator_id)
     for name, adapter in settings.adapters.items():
         launches[name] = Launch.declared(name, adapter, stored)
@@ -137,16 +146,27 @@ def _adapter(
     return Child(f"The {channel.title} adapter", start, responsive, limits, 30, died)
 
 
+async def _while_open(door: Door, console: Child) -> None:
+    while await door.opened.wait():
+        tasks = [asyncio.create_task(console.supervise()), asyncio.create_task(door.closed.wait())]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if not tasks[1].done():  # It has given up.
+                door.close()
+        finally:
+            await _cancel(tasks)
+
+
 async def _persist(job: Callable[[], Awaitable[None]]) -> None:
     """A job that the daemon depends on must not end unnoticed."""
     while True:
         try:
             return await job()
         except Exception:
-            log.exception("%s failed, and will be tried again.", job.__qualname__)
+            log.exception("A task of the daemon's failed, and will be tried again.")
             await asyncio.sleep(5)
 
 
-async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+async def _cancel(tasks: Sequence[asyncio.Task[object]]) -> None:
     while running := [task for task in tasks if task.cancel()]:  # A library may swallow one.
         await asyncio.wait(running, timeout=5)

@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 
 from adapters.discord.settings import DiscordSettings
 from adapters.telegram.settings import TelegramSettings
+from adapters.web.settings import ConsoleSettings
 from orchestrator.gate.places import PROTECTED
 from orchestrator.gate.roles import RoleSettings
 from orchestrator.memory.recall import MemorySettings
@@ -51,6 +52,7 @@ class Settings(Section, frozen=True):
     embedding: EmbeddingSettings = EmbeddingSettings()
     telegram: TelegramSettings = TelegramSettings()
     discord: DiscordSettings = DiscordSettings()
+    console: ConsoleSettings = ConsoleSettings()
     sandbox: SandboxSettings = SandboxSettings()
     roles: dict[Name, RoleSettings] = {}
     web: WebSettings = WebSettings()

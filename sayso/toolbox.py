@@ -51,7 +51,7 @@ from sayso.places import own_places, workspace_of
 from sayso.settings import TOKENS, Settings, located
 from wire.control import ExportReviews
 from wire.settings import Misset
-from wire.subjects import CORE, TERMINAL
+from wire.subjects import CORE, LOCAL
 
 TOOLS: list[type[Tool]] = [
     *(fs.ReadFile, fs.WriteFile, fs.DeleteFile, fs.DescribeFile, RunCommand),
@@ -158,9 +158,9 @@ def _check_triggers(settings: Settings, roles: Roles) -> None:
 
 def _channels(settings: Settings) -> list[str]:
     for name in settings.adapters:
-        if name in (CORE, TERMINAL, *TOKENS):
+        if name in (CORE, *LOCAL, *TOKENS):
             raise Misset(("adapters", name), "Sayso uses that name itself. Choose another")
-    return [*TOKENS, TERMINAL, *settings.adapters]
+    return [*TOKENS, *LOCAL, *settings.adapters]
 
 
 def check_programs(settings: Settings, workspace: Path) -> None:

@@ -1,11 +1,14 @@
 """How events become bytes, and bytes events."""
 
-from typing import TypeVar, cast, get_args
+from typing import Annotated, TypeVar, cast, get_args
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 PROTOCOL = 1
+MAX_PAYLOAD = 1 << 20
+
+Number = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class Event(BaseModel, frozen=True, defer_build=True):

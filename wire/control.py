@@ -1,13 +1,12 @@
 """Control requests. Each has one handler, whether it comes from a chat or the command line."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from wire.codec import Event
+from wire.codec import Event, Number
+from wire.console import ConsoleRequest
 from wire.outbound import Block, plain
-
-Number = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class GetStatus(Event, frozen=True):
@@ -228,6 +227,7 @@ Request = (
     | SteerJob
     | ListRuns
     | Replay
+    | ConsoleRequest
 )
 
 
@@ -241,6 +241,10 @@ class Report(Event, frozen=True):
     @classmethod
     def saying(cls, text: str, *, ok: bool = True) -> "Report":
         return cls(ok=ok, blocks=[plain(text)])
+
+    @classmethod
+    def holding(cls, **data: object) -> "Report":
+        return cls(blocks=[], data=data)
 
     @property
     def text(self) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from wire.codec import PROTOCOL, Event
+from wire.codec import PROTOCOL, Event, Number
 
 MAX_MESSAGE = 100_000
 """The most characters that one incoming message may hold."""
@@ -97,6 +97,8 @@ class MessageReceived(Event, frozen=True):
     """Only if others can read `chat`: the operator's direct chat, where cards then go."""
     cursors: dict[Id, Id] = Field(default_factory=dict, max_length=8)
     """The adapter's places in the platform's history, stored with the message."""
+    conversation: Number | None = None
+    """The chat takes this one up first, as with `/resume`."""
 
 
 class CursorMoved(Event, frozen=True):
@@ -169,3 +171,5 @@ class Ack(Event, frozen=True):
     """Each chat command and its summary, for the platform's menu, in answer to `Hello`."""
     data: str = Field(default="", repr=False)
     """In base64, in answer to `FileWanted`."""
+    conversation: int | None = None
+    """The chat's, once a message or a tap has had its effect."""

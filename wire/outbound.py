@@ -60,6 +60,8 @@ class SendMessage(Event, frozen=True):
     part: int = 0
     continued: bool = False
     """Another order follows at once: the rest of a long text, or the next of several cards."""
+    turn: int | None = None
+    """The turn that it belongs to, if any."""
 
     @property
     def pauses(self) -> bool:
@@ -98,7 +100,13 @@ class Preview(Event, frozen=True):
     """A short line for the tool at work."""
 
 
-Outbound = SendMessage | EditMessage | Typing | Preview
+class LogGrew(Event, frozen=True):
+    """Something has happened, on any channel. Published, and only to the web console."""
+
+    kind: Literal["log.grew"] = "log.grew"
+
+
+Outbound = SendMessage | EditMessage | Typing | Preview | LogGrew
 
 
 class Delivery(Event, frozen=True):

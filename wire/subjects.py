@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 CORE = "core"
-TERMINAL = "terminal"
+TERMINAL, WEB = "terminal", "web"
+LOCAL = TERMINAL, WEB
+"""The channels of this machine's own user. They may make control requests, and are seldom open."""
+OPERATOR = "local"
+"""Whoever can use one of those is the operator."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Subjects:
         return f"{self.prefix}.inbox.{user}"
 
     def permissions(self, channel: str) -> dict[str, object]:
-        control = [self.control(channel)] if channel == TERMINAL else []
+        control = [self.control(channel)] if channel in LOCAL else []
         return {
             "publish": [self.inbound(channel), *control],
             "subscribe": [self.outbound(channel, "*"), f"{self.inbox(channel)}.>"],

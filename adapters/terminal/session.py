@@ -26,10 +26,8 @@ from wire.inbound import (
 )
 from wire.outbound import Button, Delivery, EditMessage, File, Outbound, SendMessage, plain
 from wire.problem import Problem
-from wire.subjects import TERMINAL
+from wire.subjects import OPERATOR, TERMINAL
 
-OPERATOR = "local"
-"""Whoever can read the terminal's login is the operator."""
 _RETURN_SECONDS = 15
 _LIMITS = Limits(typing_seconds=1, preview_seconds=0.15, file_bytes=MAX_FILE)
 """The latest hello speaks for every terminal, so even one that shows no previews says this."""

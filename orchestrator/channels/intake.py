@@ -62,6 +62,9 @@ class Control(Protocol):
     def press(self, action: str, target: int, caller: Caller) -> str:
         """Return a short line for whoever pressed."""
 
+    def take_up(self, route: Route, conversation: int) -> str | None:
+        """Point the chat at a conversation, or say why not."""
+
     def menu(self, channel: str) -> dict[str, str]: ...
 
 
@@ -126,11 +129,12 @@ class Intake:
             is_new = self._is_new(channel, event.id)
             if isinstance(event, ButtonPressed):
                 return self._press(channel, event) if is_new else Ack()
+            route, ack = Route(channel, event.chat, event.client), Ack()
             if is_new:
-                self._take(Route(channel, event.chat, event.client), event)
+                ack = self._take_up(route, event.conversation) or self._take(route, event)
             for attachment in event.attachments:
                 Files(self.store).drop(channel, attachment)
-        return Ack()
+        return ack
 
     def scope_of(self, route: Route) -> Scope:
         conversation = self.turns.conversation_of(route)
@@ -162,7 +166,12 @@ class Intake:
         log.info("%s: paired with user %s.", channel.capitalize(), attempt.sender)
         return self.roster.introduce(channel)
 
-    def _take(self, route: Route, message: MessageReceived) -> None:
+    def _take_up(self, route: Route, conversation: int | None) -> Ack | None:
+        if conversation is None or not (refusal := self.control.take_up(route, conversation)):
+            return None
+        return Ack(outcome="refused", notice=refusal)
+
+    def _take(self, route: Route, message: MessageReceived) -> Ack:
         text = self.store.secrets.redact(message.text.strip())
         scope = replace(self.scope_of(route), turn=self.turns.next_id())
         self.turns.share(route, message.direct)
@@ -196,6 +205,7 @@ class Intake:
             for attachment in message.attachments:
                 Files(self.store).claim(route.channel, attachment, scope)
             self.scheduler.enqueue(scope, event, route)
+        return Ack(conversation=self.turns.conversation_of(route))
 
     def _objection(self, message: MessageReceived, scope: Scope) -> str | None:
         if not (message.text.strip() or message.quote or message.attachments):
@@ -216,7 +226,8 @@ class Intake:
             "button.pressed", scope, channel=channel, action=action, target=target
         )
         caller = Caller(route, replace(scope, cause=event), self.turns.private(route))
-        return Ack(notice=self.control.press(action, target, caller))
+        notice = self.control.press(action, target, caller)
+        return Ack(notice=notice, conversation=self.turns.conversation_of(route))
 
     def _is_new(self, channel: str, event: str) -> bool:
         return bool(

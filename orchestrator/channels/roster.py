@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
 from wire.inbound import Ack, Hello
-from wire.subjects import TERMINAL
+from wire.subjects import LOCAL, TERMINAL
 
 log = logging.getLogger(__name__)
 _UNSET = "DELETE FROM operators WHERE channel = ? AND source = 'settings'"
@@ -61,7 +61,7 @@ class Roster:
                 channel.chat, channel.used_at = chat, used_at
 
     def platforms(self) -> list[Channel]:
-        return [channel for name, channel in self.channels.items() if name != TERMINAL]
+        return [channel for name, channel in self.channels.items() if name not in LOCAL]
 
     def reachable(self) -> list[Route]:
         """The operator's chat on each platform that works and may approve, the latest first."""

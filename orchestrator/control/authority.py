@@ -102,7 +102,8 @@ def show_role(roles: Roles, name: str) -> Report:
         lines.append(f"{key}: {value} ({source})")
     capped = [place for place, cap in roles.caps.items() if cap == name]
     lines += [f"caps: {_list(capped)}"] * bool(capped)
-    return Report(blocks=[plain("\n".join(lines))], data={**values, "set_by": dict(role.set_by)})
+    about = {"set_by": dict(role.set_by), "lineage": list(role.lineage), "roles": list(roles.all)}
+    return Report(blocks=[plain("\n".join(lines))], data={**values, **about})
 
 
 def _list(items: Iterable[object]) -> str:

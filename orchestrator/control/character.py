@@ -10,12 +10,15 @@ from orchestrator.control.desk import Desk
 from orchestrator.gate.cards import difference, line, visible
 from orchestrator.gate.roles import DEFAULT, Roles
 from orchestrator.memory.amendments import Amendments
-from orchestrator.memory.persona import Persona
+from orchestrator.memory.persona import MAX_PROFILE, Persona
 from orchestrator.memory.recall import Recall
 from orchestrator.memory.skills import Shelf, Skill
+from orchestrator.store.keys import write_private
 from orchestrator.tools.tool import Workbench
+from wire.console import SetProfile
 from wire.control import ListSkills, Report, RevertChange, ShowPersona
 from wire.outbound import code, plain
+from wire.problem import Problem
 
 _SHOWN = 15
 _REFLECT = (
@@ -31,6 +34,7 @@ class Character:
     def register(self, desk: Desk) -> None:
         desk.register(ShowPersona, self._show)
         desk.register(RevertChange, self._revert)
+        desk.register(SetProfile, self._set_profile)
         desk.register(ListSkills, self._skills)
 
     def _show(self, request: ShowPersona) -> Report:
@@ -48,8 +52,25 @@ class Character:
             diff = difference(change.before, change.after)
             blocks += [plain(line(heading)), code(diff[:600] + "…" * (len(diff) > 600))]
         blocks += [plain("/persona revert N takes one back.")] * bool(changes)
-        listed = [{"id": c.id, "at": c.at, **c.subject._asdict()} for c in changes]
-        return Report(blocks=blocks, data={"text": text, "changes": listed})
+        listed = [
+            {"id": c.id, "at": c.at, "subject": str(c.subject), **c.subject._asdict()}
+            | {"reason": line(c.reason[:500]), "diff": difference(c.before, c.after)[:3000]}
+            for c in changes[-200:]
+        ]
+        data = {"text": text, "profile": persona.profile(), "changes": listed}
+        return Report(blocks=blocks, data=data)
+
+    def _set_profile(self, request: SetProfile) -> Report:
+        persona = self.bench.use(Persona)
+        if request.base != persona.profile():
+            raise Problem("The Profile has changed since it was opened, so nothing was written.")
+        if len(request.text) > MAX_PROFILE:
+            raise Problem(f"The Profile can have {MAX_PROFILE:,} characters.")
+        write_private(persona.profile_path.resolve(), request.text.strip() + "\n")
+        with self.bench.store.db.transaction():
+            self.bench.store.log.append("profile.changed")
+        persona.changed()
+        return Report.saying("Saved. It counts from the next turn.")
 
     def _revert(self, request: RevertChange) -> Report:
         number = self.bench.use(Amendments).revert(request.id)

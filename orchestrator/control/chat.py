@@ -14,6 +14,8 @@ from orchestrator.control.trace import trace
 from orchestrator.gate.approvals import CHOICES
 from orchestrator.gate.cards import MARK
 from orchestrator.gate.roles import DEFAULT
+from orchestrator.store.log import NOWHERE
+from orchestrator.store.outbox import Route
 from orchestrator.store.store import Store
 from orchestrator.turns.ending import DETAILS
 from orchestrator.turns.scheduler import Scheduler
@@ -31,6 +33,8 @@ _ANSWERS = {"pending", "deny", "approve", "always", "answer", *CHOICES}
 _PUBLIC = {*_OPEN, "plan", "safe", "build", "retry", "branch"}
 """Whose replies may be seen in a group."""
 _FORBIDDEN = "The settings do not let this channel do that."
+NO_SUCH = "There is no such conversation. See /conversations."
+
 Handler = Callable[[str, Caller], Report | None]
 
 
@@ -70,6 +74,26 @@ class ChatControl:
     def press(self, action: str, target: int, caller: Caller) -> str:
         allowed = self._allows(caller.route.channel, action)
         return self.buttons[action](target, caller) if allowed else _FORBIDDEN
+
+    def take_up(self, route: Route, conversation: int) -> str | None:
+        db, turns = self._store.db, self._turns
+        if not self._allows(route.channel, "resume"):
+            return _FORBIDDEN
+        if turns.is_shared(route):
+            return "Others can read that chat, so it keeps to its own."
+        if not turns.exists(conversation):
+            return NO_SUCH
+        if db.value("SELECT job FROM turns WHERE conversation = ? LIMIT 1", conversation):
+            return f"That is a job's. /use #{conversation} attaches it here."
+        if any(turns.is_shared(turn.route) for turn in turns.open_in(conversation)):
+            return "A group still waits for an answer in it. Settle that first."
+        query = "SELECT channel, chat FROM chats WHERE conversation = ? AND direct != ''"
+        for group in db.rows(query, conversation):  # What is said here must not reach it.
+            turns.new_conversation(Route(*group))
+        if turns.point(route, conversation):
+            facts = {"conversation": conversation, "channel": route.channel}
+            self._store.log.append("conversation.resumed", NOWHERE, **facts)
+        return None
 
     def menu(self, channel: str) -> dict[str, str]:
         commands = self._commands.items()

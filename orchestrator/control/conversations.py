@@ -1,11 +1,10 @@
 """The chat's commands that list, take up, copy and erase conversations."""
 
-import json
 import re
 from dataclasses import replace
 
 from orchestrator.channels.intake import Caller
-from orchestrator.control.chat import ChatControl
+from orchestrator.control.chat import NO_SUCH, ChatControl
 from orchestrator.control.status import ago
 from orchestrator.gate.cards import line
 from orchestrator.store.outbox import Action, Route
@@ -16,7 +15,7 @@ from orchestrator.turns.history import History
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from orchestrator.turns.titles import title
-from orchestrator.turns.transcript import as_markdown, transcript
+from orchestrator.turns.transcript import export, recent_conversations
 from orchestrator.turns.typed import USING
 from wire.control import Report
 from wire.outbound import plain
@@ -53,28 +52,12 @@ class Conversations:
             self._chat.reply(caller, report)
         return ""
 
-    def _recent(self) -> list[tuple[int, float]]:
-        """The operator's own conversations that hold something, and when each was last added to."""
-        rows = self._db.rows(
-            """SELECT c.id, at FROM conversations AS c
-               JOIN events ON events.id = (SELECT max(event) FROM entries WHERE conversation = c.id)
-               JOIN turns ON turns.id = turn WHERE parent IS NULL AND job IS NULL
-               ORDER BY events.id DESC, c.id DESC LIMIT ?""",
-            _LISTED,
-        )
-        return [(number, at) for number, at in rows]
-
     def _title(self, conversation: int) -> str:
         text = title(self._store, conversation)
         return line(text[:60]) + "…" * (len(text) > 60) or "(untitled)"
 
-    def _exists(self, number: int | None) -> bool:
-        return bool(
-            self._db.value("SELECT 1 FROM conversations WHERE id = ? AND NOT deleted", number)
-        )
-
     def _list(self, argument: str, caller: Caller) -> Report | None:
-        if not (recent := self._recent()):
+        if not (recent := recent_conversations(self._store, _LISTED)):
             return Report.saying("There are no conversations yet.")
         here = caller.scope.conversation
         lines = [f"{n}. {self._title(n)} ({ago(at)}{', here' * (n == here)})" for n, at in recent]
@@ -85,23 +68,11 @@ class Conversations:
         return None
 
     def _resume(self, argument: str, caller: Caller) -> Report:
-        if caller.private != caller.route:
-            return Report.saying("Others can read that chat, so it keeps to its own.", ok=False)
-        others = (number for number, _ in self._recent() if number != caller.scope.conversation)
-        number = _number(argument) if argument else next(others, None)
-        if number is None or not self._exists(number):
-            return Report.saying("There is no such conversation. See /conversations.", ok=False)
-        if self._db.value("SELECT 1 FROM turns WHERE conversation = ? AND job NOTNULL", number):
-            return Report.saying(f"That is a job's. /use #{number} attaches it here.", ok=False)
-        if any(self._turns.is_shared(t.route) for t in self._turns.open_in(number)):
-            return Report.saying(
-                "A group still waits for an answer in it. Settle that first.", ok=False
-            )
-        query = "SELECT channel, chat FROM chats WHERE conversation = ? AND direct != ''"
-        for group in self._db.rows(query, number):  # What is said here must not reach it.
-            self._turns.new_conversation(Route(*group))
-        self._turns.point(caller.route, number)
-        self._store.log.append("conversation.resumed", caller.scope, conversation=number)
+        recent = recent_conversations(self._store, 2)
+        others = (number for number, _ in recent if number != caller.scope.conversation)
+        number = (_number(argument) if argument else next(others, None)) or 0
+        if refusal := self._chat.take_up(caller.route, number):
+            return Report.saying(refusal, ok=False)
         return Report.saying(f"This is conversation {number}: {self._title(number)}")
 
     def _branch(self, argument: str, caller: Caller) -> Report:
@@ -158,14 +129,9 @@ class Conversations:
     def _export(self, argument: str, caller: Caller) -> Report | None:
         if (form := argument.lower().replace("markdown", "md") or "md") not in ("md", "json"):
             return Report.saying("Send /export, or /export json.", ok=False)
-        if not (lines := transcript(self._store, number := caller.scope.conversation)):
+        if not (made := export(self._store, caller.scope.conversation, form, caller.scope.cause)):
             return _EMPTY
-        text = as_markdown(lines)
-        if form == "json":
-            whole = {"conversation": number, "entries": [each._asdict() for each in lines]}
-            text = json.dumps(whole, ensure_ascii=False, indent=1)
-        artifact = self._store.artifacts.export(text, caller.scope.cause)
-        name = f"conversation-{number}.{form}"
+        artifact, name = made
         self._store.outbox.post_file(caller.private, caller.scope, artifact, name, "answer")
         return None
 
@@ -195,8 +161,8 @@ class Conversations:
                 caller.private, caller.scope, "answer", [plain(question)], actions
             )
             return None
-        if (number := _number(argument)) is None or not self._exists(number):
-            return Report.saying("There is no such conversation. See /conversations.", ok=False)
+        if (number := _number(argument)) is None or not self._turns.exists(number):
+            return Report.saying(NO_SUCH, ok=False)
         self._scheduler.end({turn.root for turn in self._turns.open_in(number)})
         for chat in self._db.rows("SELECT channel, chat FROM chats WHERE conversation = ?", number):
             self._turns.new_conversation(Route(*chat))

@@ -7,13 +7,16 @@ from typing import Any
 from orchestrator.store.log import Record
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.table import Turn
-from wire.codec import E, Event, Malformed, decode_any
-from wire.control import Report, Request
+from wire.codec import MAX_PAYLOAD, E, Event, Malformed, decode_any, encode
+from wire.console import OpenConsole
+from wire.control import ConnectServer, DeleteSecret, GetPairingCodes, Report, Request, SetSecret
 from wire.outbound import plain
 from wire.problem import Problem
+from wire.subjects import WEB, Subjects
 
 CONSULTING = "control.requested"
 """The cause of a turn that puts a request from a chat."""
+_COMMAND_LINE_ONLY = SetSecret | DeleteSecret | ConnectServer | GetPairingCodes | OpenConsole
 
 
 class Desk:
@@ -35,9 +38,15 @@ class Desk:
 
     async def receive(self, subject: str, data: bytes) -> Report:
         try:
-            return await self.answer(decode_any(data, Request))
+            request = decode_any(data, Request)
         except Malformed as fault:
             return Report.saying(f"The daemon cannot read that request: {fault}.", ok=False)
+        if Subjects.channel_of(subject) == WEB and isinstance(request, _COMMAND_LINE_ONLY):
+            return Report.saying("Only the command line can do that.", ok=False)
+        report = await self.answer(request)
+        if subject and len(encode(report)) > MAX_PAYLOAD:
+            return Report.saying("The answer is too large to send: the limit is 1 MiB.", ok=False)
+        return report
 
     async def consult(self, ending: Ending, turn: Turn, cause: Record) -> None:
         store = ending.store

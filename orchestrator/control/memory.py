@@ -46,11 +46,14 @@ class MemoryDesk:
         for memory in found:
             turn = f", in turn {memory.turn}" * bool(memory.turn)
             lines.append(f"{recall.describe(memory)}\n    Why{turn}: {memory.reason}")
-        if not request.query and (total := len(self.bench.store.memories.under(prefix))) > _LISTED:
+        total = len(found if request.query else self.bench.store.memories.under(prefix))
+        if total > _LISTED:
             lines.append(f"Those are the latest {_LISTED} of {total:,}.")
         none = "No memory matches that." if request.query else "There are no memories yet."
         text = visible("\n".join(lines)) or none
-        return Report(blocks=[plain(text)], data={"memories": list(map(asdict, found))})
+        return Report(
+            blocks=[plain(text)], data={"memories": list(map(asdict, found)), "count": total}
+        )
 
     def _keep(self, request: KeepMemories) -> Report:
         store, prefix = self.bench.store, self._prefix(request.role)

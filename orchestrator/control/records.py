@@ -72,11 +72,17 @@ class Records:
         return Report(blocks=[], data={"lines": [body for (body,) in reversed(rows)]})
 
     def _list_artifacts(self, request: ListArtifacts) -> Report:
+        latest = self.store.artifacts.latest(200)
         lines = [
             f"{a.id}  turn {a.turn}  {a.size:,} bytes  {line(a.name)}  version {a.version}"
-            for a in self.store.artifacts.latest(200)
+            for a in latest
         ]
-        return Report.saying("\n".join(lines) or "There are no artifacts.")
+        listed = [
+            {"id": a.id, "turn": a.turn, "size": a.size, "name": a.name, "version": a.version}
+            for a in latest
+        ]
+        text = "\n".join(lines) or "There are no artifacts."
+        return Report(blocks=[plain(text)], data={"artifacts": listed})
 
     def _get_artifact(self, request: GetArtifact) -> Report:
         if (artifact := self.store.artifacts.get(request.id)) is None:
@@ -94,6 +100,7 @@ def grants(store: Store) -> Report:
     ]
     listed = [
         {"id": g.id, "role": g.role, "expires": g.expires, "job": g.job, **g.leave._asdict()}
+        | {"words": line(g.leave)[:500]}
         for g in live
     ]
     text = "\n".join(lines) or "Nothing is granted."

@@ -35,7 +35,7 @@ def trace(store: Store, turn: int | None) -> Report:
     if not (records := store.log.of_family(turn) or store.log.of_turn(turn)):
         return Report.saying(f"There is no turn {turn}. `sayso trace` shows the latest.", ok=False)
 
-    lines = [_line(record, records[0], _text(store, record)) for record in records]
+    lines = [_line(record, records[0], gist(store, record)) for record in records]
     began = datetime.fromtimestamp(records[0].at).astimezone()
     heading = f"Turn {turn}, role {records[0].scope.role}, {began:%Y-%m-%d %H:%M:%S %Z}"
     heading += ", erased" * bool(store.db.value("SELECT erased FROM turns WHERE id = ?", turn))
@@ -51,10 +51,12 @@ def _line(record: Record, first: Record, text: str) -> str:
     return f"{line}\n    {excerpt}" if text else line
 
 
-def _text(store: Store, record: Record) -> str:
+def gist(store: Store, record: Record) -> str:
     content = store.log.content(record.id)
     match record.kind if content else "":
         case "message.received" | "call.judged" | "model.failed" | "approval.decided":
+            return content
+        case "source.requested" | "turn.ended":
             return content
         case "task.delegated" | "grant.given" | "job.reported" | "run.skipped":
             return content

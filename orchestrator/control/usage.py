@@ -7,6 +7,7 @@ from orchestrator.channels.intake import Caller
 from orchestrator.control.chat import ChatControl
 from orchestrator.control.desk import Desk
 from orchestrator.gate.roles import Roles
+from orchestrator.models.messages import Json
 from orchestrator.models.panel import Panel, Seat
 from orchestrator.models.prices import FREE, money
 from orchestrator.models.settings import MAIN
@@ -38,7 +39,18 @@ class Usage:
                 lines.append(f"{cap.span.capitalize()}: {spent}")
         for column in ("model", "purpose", "role"):
             lines += self._by(column, caps[-1].period)
-        return Report(blocks=[plain("\n".join(lines))], data={"caps": [c._asdict() for c in caps]})
+        data: Json = {"caps": [cap._asdict() for cap in caps], "today": self.ledger.today}
+        data |= {column: self._lately(column) for column in ("day", "model", "purpose")}
+        return Report(blocks=[plain("\n".join(lines))], data=data)
+
+    def _lately(self, column: str) -> list[Json]:
+        """The sums of the last 30 days, the dearest first."""
+        query = f"""SELECT {column}, {_SUMS}, total(seconds) FROM spending
+                    WHERE day > date(?, '-30 days') AND calls
+                    GROUP BY 1 ORDER BY 5 DESC, 3 DESC LIMIT 30"""
+        names = "name", "calls", "tokens", "cached", "dollars", "unpriced", "seconds"
+        rows = self.store.db.rows(query, self.ledger.today)
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _by(self, column: str, month: str) -> Iterator[str]:
         query = f"""SELECT {column}, {_SUMS} FROM spending WHERE day >= ? AND calls

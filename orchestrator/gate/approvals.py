@@ -89,14 +89,21 @@ class Approvals:
 
     def show(self, number: int, route: Route, *, more: bool = False) -> None:
         """Send a copy of the card, with buttons of its own."""
-        scope, card = self.scope(number), self._card(number)
-        actions = [Action("Approve", APPROVE, number), Action("Deny", DENY, number)]
-        actions += [Action("Always", ALWAYS, number)] * bool(card.offers)
-        if card.options is not None:
-            labels = zip(card.options, CHOICES, strict=False)
-            actions = [Action(label, name, number) for label, name in [*labels, ("Skip", DENY)]]
+        card = self._card(number)
         purpose: Purpose = "card" if card.options is None else "answer"
-        self._store.outbox.post(route, scope, purpose, card.blocks, actions, more=more)
+        self._store.outbox.post(
+            route, self.scope(number), purpose, card.blocks, self.actions(number), more=more
+        )
+
+    def blocks(self, number: int) -> list[Block]:
+        return self._card(number).blocks
+
+    def actions(self, number: int) -> list[Action]:
+        card = self._card(number)
+        labels = [("Approve", APPROVE), ("Deny", DENY), *[("Always", ALWAYS)] * bool(card.offers)]
+        if card.options is not None:
+            labels = [*zip(card.options, CHOICES, strict=False), ("Skip", DENY)]
+        return [Action(label, name, number) for label, name in labels]
 
     def nudge(self, after: float, routes: Sequence[Route]) -> None:
         """Offer each card that has waited that long in those chats that lack it."""
@@ -155,7 +162,7 @@ class Approvals:
     def progress(self, approval: Approval, words: str) -> None:
         """Keep the card up to date with how its work is going."""
         footer = f"{_FOOTERS['approved'].format((approval.decided_on or '').capitalize())} {words}"
-        blocks = self._card(approval.id).blocks
+        blocks = self.blocks(approval.id)
         self._store.outbox.settle(DENY, approval.id, blocks, footer[:MAX_FOOTER], again=True)
 
     def pending(self) -> list[Approval]:

@@ -17,7 +17,7 @@ from orchestrator.missions.webhooks import Webhooks
 from orchestrator.store.outbox import Action
 from orchestrator.tools.tool import Job, Offered, Tool, ToolFailed
 from runner import files
-from wire.subjects import TERMINAL
+from wire.subjects import LOCAL
 
 SHORTEST = 60
 _LISTED = 100
@@ -31,7 +31,7 @@ def trigger_of(job: Job, fields: dict[str, Any]) -> Trigger:
     if fields.setdefault("role", job.role.name) not in roles:
         raise ToolFailed(f"The role can be: {', '.join(roles)}.")
     turn, called = runs.turns.get(job.root), bench.store.log.record(job.call).at
-    if turn and turn.route.channel != TERMINAL:
+    if turn and turn.route.channel not in LOCAL:
         fields["report"] = f"{turn.route.channel}:{turn.route.chat}"
     try:
         trigger = runs.jobs.pinned(Trigger.model_validate(fields), called)

@@ -59,6 +59,7 @@ class Bill:
     role: str
     purpose: str
     used: Completion
+    seconds: float = 0
 
     @property
     def dollars(self) -> float | None:
@@ -91,9 +92,11 @@ class Ledger:
         self._add(day, bill, estimate)
         if bill.price != FREE:
             self._held[done] = answer.charge
+        began = time.monotonic()
         try:
             yield
         finally:
+            bill.seconds = time.monotonic() - began
             self._held.pop(done, None)
             done.set()
             rest = [a - b for a, b in zip(self._row(bill), estimate, strict=True)]
@@ -146,14 +149,14 @@ class Ledger:
     def _row(self, bill: Bill) -> list[float]:
         used = bill.used
         counts = used.tokens_in or 0, used.tokens_out or 0, used.from_cache
-        return [bool(used.tokens_in), *counts, *bill.charge.values()]
+        return [bool(used.tokens_in), *counts, *bill.charge.values(), bill.seconds]
 
     def _add(self, day: str, bill: Bill, amounts: list[float]) -> None:
         with self._db.transaction("spending", sync=False):
             self._db.change(
-                """INSERT INTO spending VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10)
+                """INSERT INTO spending VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
                    ON CONFLICT DO UPDATE SET calls = calls + ?5, tokens_in = tokens_in + ?6,
                    tokens_out = tokens_out + ?7, cached = cached + ?8, dollars = dollars + ?9,
-                   unpriced = unpriced + ?10""",
+                   unpriced = unpriced + ?10, seconds = seconds + ?11""",
                 *(day, bill.model, bill.role, bill.purpose, *amounts),
             )

@@ -70,6 +70,15 @@ class Artifacts:
         rows = self._db.rows("SELECT * FROM artifacts ORDER BY id DESC LIMIT ?", count)
         return [Artifact(*row) for row in reversed(rows)]
 
+    def versions(self, name: str, count: int) -> list[Artifact]:
+        query = "SELECT * FROM artifacts WHERE name = ? ORDER BY version DESC LIMIT ?"
+        return [Artifact(*row) for row in self._db.rows(query, well_formed(name), count)]
+
+    def of_turn(self, turn: int) -> list[Artifact]:
+        return [
+            Artifact(*row) for row in self._db.rows("SELECT * FROM artifacts WHERE turn = ?", turn)
+        ]
+
     def trim(self, quota: int) -> list[str]:
         """Drop the oldest that do not fit, and return the content of the rest."""
         self._db.change(

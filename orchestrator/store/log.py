@@ -4,7 +4,7 @@ import contextlib
 import hmac
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -60,6 +60,7 @@ class Log(TraceSink):
         self._key: bytes = db.meta("chain_key")
         self._head = db.path.with_name(HEAD)
         self._committed = 0
+        self.on_grown: Callable[[], None] = lambda: None
 
     def append(
         self, kind: str, scope: Scope = NOWHERE, content: str | None = None, /, **facts: object
@@ -78,6 +79,7 @@ class Log(TraceSink):
             self._db.change("INSERT OR REPLACE INTO contents VALUES (?, ?)", last + 1, content)
         self._db.steps.append(kind)
         self._db.after_commit(self.write_head)
+        self._db.after_commit(self.on_grown)
         return last + 1
 
     def erase(self, events: Collection[int], scope: Scope) -> int:

@@ -54,7 +54,7 @@ class Outbox:
     ) -> None:
         """Queue a message of any length. Each button gets a token of its own."""
         *opening, closing = _batches(blocks)
-        order = partial(SendMessage, chat=route.chat, purpose=purpose)
+        order = partial(SendMessage, chat=route.chat, purpose=purpose, turn=scope.turn)
         for batch in opening:
             self._queue(route, scope, order(id=_token(), blocks=batch, continued=True))
         buttons = [Button(label=action.label, token=_token()) for action in actions]
@@ -69,7 +69,9 @@ class Outbox:
     ) -> None:
         file = File(id=str(artifact.id), name=name, size=artifact.size)
         words = [plain(f"{name} is ready: `sayso artifacts get {artifact.id}` prints it.")]
-        order = SendMessage(id=_token(), chat=route.chat, purpose=purpose, blocks=words, file=file)
+        order = SendMessage(
+            id=_token(), chat=route.chat, purpose=purpose, blocks=words, file=file, turn=scope.turn
+        )
         self._update(self._queue(route, scope, order), "artifact = ?", artifact.id)
 
     def sends(self, channel: str, file: str) -> bool:
@@ -111,6 +113,15 @@ class Outbox:
         query = """SELECT channel FROM buttons JOIN outbox ON id = buttons.message
                    WHERE action = ? AND target = ?"""
         return {channel for (channel,) in self._db.rows(query, action, target)}
+
+    def token(self, channel: str, action: Action) -> str | None:
+        """Of any such button that was sent on this channel."""
+        token: str | None = self._db.value(
+            """SELECT token FROM buttons JOIN outbox ON id = buttons.message
+               WHERE action = ? AND target = ? AND channel = ?""",
+            *(action.name, action.target, channel),
+        )
+        return token
 
     def note_copy(self, token: str, message: str) -> None:
         """A button was pressed on `message`: a copy that a crash may have kept from our records."""

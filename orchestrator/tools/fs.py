@@ -4,15 +4,19 @@ import asyncio
 import stat
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from orchestrator.gate.effects import Delete, Effect, Read, Write
 from orchestrator.tools.journal import Journal
-from orchestrator.tools.tool import Job, Tool, ToolFailed, page
+from orchestrator.tools.tool import Job, Stale, Tool, ToolFailed, page
 from runner import documents, files, text
 from wire.codec import well_formed
+
+PINNED = "document.pinned"
+"""Its turn may write that file only while nobody else has changed it."""
 
 FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 
@@ -71,6 +75,7 @@ class WriteFile(Tool, frozen=True):
 
     async def effects(self, job: Job) -> list[Effect]:
         path = files.resolve(job.bench.workspace, self.path)
+        await _heed_pin(job, path)
         return [Write(path, self.content, "swap" if self.old else self.mode, self.old)]
 
     async def run(self, job: Job, effects: Sequence[Write]) -> str:
@@ -121,3 +126,13 @@ class DescribeFile(Tool, frozen=True):
             f"{effects[0].path}: {kinds.get(stat.S_IFMT(facts.st_mode), 'special file')}, "
             f"{facts.st_size} bytes, {stat.filemode(facts.st_mode)}, changed {changed}"
         )
+
+
+async def _heed_pin(job: Job, path: Path) -> None:
+    store = job.bench.store
+    for record in store.log.of_turn(job.root):
+        if record.kind == PINNED and store.log.content(record.id) == str(path):
+            own = [artifact.content for artifact in store.artifacts.of_turn(job.root)]
+            now = await asyncio.to_thread(files.read_if_there, path)
+            if now is None or store.blobs.name(now) not in (record.facts["base"], *own):
+                raise Stale

@@ -63,7 +63,7 @@ def parameters(tool: type[Tool]) -> Json:
 
 
 def _brief(details: Json) -> Json:
-    brief = {key: details[key] for key in ("type", "description", "enum") if key in details}
+    brief: Json = {key: details[key] for key in ("type", "description", "enum") if key in details}
     if "const" in details:
         brief["enum"] = [details["const"]]
     if "items" in details:

@@ -31,6 +31,11 @@ class ToolFailed(Exception):
     """The call did not do its job. The text tells the model why."""
 
 
+class Stale(ToolFailed):
+    def __init__(self) -> None:
+        super().__init__("What it was written against has changed since, so nothing was changed.")
+
+
 class Onward(Exception):
     """The call has a further step, such as a redirect, which goes through the gate again."""
 

@@ -11,7 +11,16 @@ from orchestrator.turns.history import MemoryStore, note
 from wire.codec import well_formed
 
 Outcome = Literal[
-    "ran", "failed", "invalid", "refused", "denied", "expired", "cancelled", "stopped", "unknown"
+    "ran",
+    "failed",
+    "invalid",
+    "stale",
+    "refused",
+    "denied",
+    "expired",
+    "cancelled",
+    "stopped",
+    "unknown",
 ]
 _WAITING = (
     "This call is waiting for the operator's approval, or for a sub-agent. "

@@ -37,11 +37,15 @@ class Ending:
         blocks: Sequence[Block],
         purpose: Purpose = "answer",
         actions: Sequence[Action] = (),
+        *,
+        logged: bool = False,
     ) -> None:
+        """What is `logged` is in no entry, and can be read again from the event."""
         log, text = self.store.log, "\n".join(block.text for block in blocks)
         with self.store.db.transaction():
             self.turns.set_state(turn.id, "ended")
-            log.append("turn.ended", turn.scope, text if turn.parent else None, outcome=purpose)
+            content = text if logged or turn.parent else None
+            log.append("turn.ended", turn.scope, content, outcome=purpose)
             if turn.parent:
                 return self.resume(log.record(turn.parent).scope)
             records = log.of_family(turn.id)
@@ -63,7 +67,7 @@ class Ending:
             self._close(turn, reason)
             if quiet := quiet and bool(turn.job) and not turn.parent:
                 self.store.log.append("run.skipped", turn.scope, reason)
-            self.answer(turn, [plain(reason)] * (not quiet), "failure")
+            self.answer(turn, [plain(reason)] * (not quiet), "failure", logged=True)
 
     def sign_off(self, turn: Turn, words: str) -> None:
         """Take the model's place in history, since some servers insist that speakers alternate."""

@@ -13,7 +13,7 @@ from orchestrator.store.database import StoreFailed
 from orchestrator.store.store import Store
 from orchestrator.tools.artifacts import excerpt
 from orchestrator.tools.registry import ToolRegistry
-from orchestrator.tools.tool import Job, Onward, Suspended, ToolFailed
+from orchestrator.tools.tool import Job, Onward, Stale, Suspended, ToolFailed
 from orchestrator.turns.asking import Asking, record
 from orchestrator.turns.calls import CallTable, Outcome, StoredCall
 from orchestrator.turns.judging import Judge, Judged
@@ -29,7 +29,6 @@ _NOT_APPROVED: dict[str, tuple[Outcome, str]] = {
     "expired": ("expired", "The request for approval went unanswered and expired. It did not run."),
     "cancelled": ("cancelled", "The request for approval was cancelled. It did not run."),
 }
-_STALE = "What it was written against has changed since, so nothing was changed. Propose it anew."
 _AFTER_FAILURE = "It did not run, because an earlier step did not succeed."
 _TOO_LONG = Verdict("refuse", "It is too long to show for approval. Do it in parts.")
 
@@ -88,7 +87,8 @@ class GatedRunner(ToolRunner):
                 return await self._finish(stored, job, title, outcome, text + said)
             judged = await self.judge.weigh(tool, job, stored)
         except ToolFailed as fault:
-            return await self._finish(stored, job, title, "invalid", str(fault))
+            outcome = "stale" if isinstance(fault, Stale) else "invalid"
+            return await self._finish(stored, job, title, outcome, str(fault))
 
         if judged.verdict.ruling == "ask":
             if not stored.answered and self.judge.turns.setting(turn) == "job":
@@ -97,7 +97,7 @@ class GatedRunner(ToolRunner):
             proposal = await self.judge.proposal(judged)
             if not (approval and self.approvals.allows(approval, stored.id, proposal.binding)):
                 if approval and any(isinstance(effect, Amend) for effect in judged.effects):
-                    return await self._finish(stored, job, title, "failed", _STALE)
+                    return await self._finish(stored, job, title, "stale", str(Stale()))
                 changed = " It has changed since you approved it." * bool(
                     approval and not stored.progress
                 )

@@ -12,6 +12,7 @@ _WORDS = {
     "ran": "ran {}",
     "failed": "{} failed",
     "invalid": "{} was invalid",
+    "stale": "{} failed, as the text had changed",
     "refused": "refused {}",
     "denied": "you denied {}",
     "expired": "{} expired unanswered",

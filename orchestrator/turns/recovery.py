@@ -11,7 +11,7 @@ from orchestrator.turns.ending import Ending
 from orchestrator.turns.history import History
 from orchestrator.turns.table import TurnTable, in_closing_order
 from wire.outbound import plain
-from wire.subjects import TERMINAL
+from wire.subjects import LOCAL
 
 CRASHES = 5
 """A turn that is at work in this many crashes, with no progress between them, is set aside."""
@@ -78,7 +78,7 @@ def cancel_open_work(store: Store) -> int:
         dropped = f" Replies that I have dropped: {unsent}." * bool(unsent)
         notice = [plain(_WENT_BACK + dropped + _PAUSED * bool(paused))]
         for channel, chat in store.db.rows("SELECT channel, chat FROM operators WHERE chat != ''"):
-            if channel != TERMINAL:
+            if channel not in LOCAL:
                 store.outbox.post(Route(channel, chat), NOWHERE, "notice", notice)
         cancelled = turns.open()
         for turn in in_closing_order(cancelled):

@@ -67,12 +67,15 @@ class TurnTable:
         self.point(route, number)
         return number
 
-    def point(self, route: Route, conversation: int) -> None:
-        self._db.change(
-            """INSERT INTO chats VALUES (?, ?, ?, '')
-               ON CONFLICT DO UPDATE SET conversation = excluded.conversation""",
-            *(route.channel, route.chat, conversation),
-        )
+    def point(self, route: Route, conversation: int) -> bool:
+        """Say whether that changed anything."""
+        change = """INSERT INTO chats VALUES (?1, ?2, ?3, '')
+                    ON CONFLICT DO UPDATE SET conversation = ?3 WHERE conversation != ?3"""
+        return bool(self._db.change(change, route.channel, route.chat, conversation))
+
+    def exists(self, conversation: int | None) -> bool:
+        query = "SELECT 1 FROM conversations WHERE id = ? AND NOT deleted"
+        return bool(self._db.value(query, conversation))
 
     def share(self, route: Route, direct: str) -> None:
         change = "UPDATE chats SET direct = ? WHERE channel = ? AND chat = ?"

@@ -16,6 +16,9 @@ CREATE TABLE events (
     mac TEXT NOT NULL
 ) STRICT;
 CREATE INDEX events_of_turn ON events (turn) WHERE turn IS NOT NULL;
+CREATE INDEX root_events ON events (id, kind, turn) WHERE cause IS NULL;
+CREATE INDEX failed_turns ON events (turn)
+WHERE kind = 'turn.ended' AND facts ->> 'outcome' = 'failure';
 CREATE TABLE contents (event INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
 CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
@@ -196,6 +199,8 @@ CREATE TABLE artifacts (
     UNIQUE (name, version)
 ) STRICT;
 
+CREATE INDEX artifacts_of_turn ON artifacts (turn);
+
 -- The workspace as it was last seen. A state is a mode and content, or empty for nothing there.
 CREATE TABLE tree (
     path BLOB PRIMARY KEY, signature TEXT NOT NULL, state TEXT NOT NULL
@@ -239,5 +244,6 @@ CREATE TABLE spending (
     cached INTEGER NOT NULL,
     dollars REAL NOT NULL,
     unpriced INTEGER NOT NULL,
+    seconds REAL NOT NULL,
     PRIMARY KEY (day, model, role, purpose)
 ) STRICT, WITHOUT ROWID;

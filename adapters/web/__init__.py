@@ -1,0 +1,1 @@
+"""The web console: a browser's way onto the bus."""

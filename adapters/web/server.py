@@ -1,0 +1,180 @@
+"""Serves the pages, and passes wire events between them and the bus."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from importlib.resources import files
+from typing import Any, cast
+
+import orjson
+from aiohttp import web
+
+from adapters.link import Link
+from adapters.process import Briefing
+from adapters.web import sessions
+from adapters.web.guard import HEADERS, Guard
+from adapters.web.markup import tree, with_trees
+from adapters.web.settings import ConsoleSettings
+from wire.bus import Bus, Unreachable
+from wire.codec import MAX_PAYLOAD, Event, Malformed, decode_any
+from wire.console import CloseConsole, GetMetrics, RedeemLink
+from wire.control import Report, Request
+from wire.inbound import (
+    MAX_FILE,
+    Ack,
+    ButtonPressed,
+    CursorMoved,
+    FileChunk,
+    Hello,
+    Inbound,
+    Limits,
+    MessageReceived,
+)
+from wire.outbound import Delivery, EditMessage, Outbound, Preview, SendMessage
+from wire.problem import Problem
+from wire.subjects import WEB
+
+_HELLO = Hello(account="the console", limits=Limits(preview_seconds=0.1, file_bytes=MAX_FILE))
+_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_PATIENCE = 600  # For verifying a long log.
+
+
+async def serve(briefing: Briefing, bus: Bus, link: Link) -> None:
+    settings = ConsoleSettings(**briefing.settings)
+    await link.greet(_HELLO)
+    listener, known = _listen(settings.port, link), sessions.Sessions(link)
+    if str(port := listener.getsockname()[1]) != link.cursors.get("port"):
+        known.end_all()  # Whoever has the old port is being sent their cookies.
+        await link.submit(CursorMoved(name="port", value=str(port)))
+    console = Console(bus, link, guard := Guard(port, known, briefing.token))
+    await bus.serve(bus.subjects.outbound(WEB), console.receive)
+    await (runner := web.AppRunner(console.application(), access_log=None)).setup()
+    await web.SockSite(runner, listener).start()
+    idle = 60 * settings.idle_minutes
+    while True:
+        await link.report()
+        await asyncio.sleep(min(link.pulse_seconds, idle / 4))
+        if console.pages:
+            guard.used_at = time.monotonic()
+        elif time.monotonic() - guard.used_at > idle:
+            await console.ask(CloseConsole())
+
+
+def _listen(fixed: int, link: Link) -> socket.socket:
+    """The same port as before a restart, so that open pages find it again."""
+    try:
+        return socket.create_server(("127.0.0.1", fixed or int(link.cursors.get("port", 0))))
+    except OSError as error:
+        if not fixed:
+            return socket.create_server(("127.0.0.1", 0))
+        why = str(error.strerror).partition(" (")[0]
+        raise Problem(
+            f"The console cannot have port {fixed}: {why}. Change console.port."
+        ) from None
+
+
+class Console:
+    def __init__(self, bus: Bus, link: Link, guard: Guard) -> None:
+        self._bus, self._link, self._guard = bus, link, guard
+        self._assets = {each.name: each for each in (files(__package__) / "static").iterdir()}
+        self.pages: set[web.WebSocketResponse] = set()
+
+    def application(self) -> web.Application:
+        async def harden(request: web.Request, response: web.StreamResponse) -> None:
+            response.headers.update(HEADERS)
+
+        application = web.Application(middlewares=[self._guard.check], client_max_size=MAX_PAYLOAD)
+        application.on_response_prepare.append(harden)
+        application.router.add_get("/enter", self._enter, allow_head=False)
+        application.router.add_get("/metrics", self._metrics)
+        application.router.add_get("/api/live", self._live)
+        application.router.add_post("/api/control", self._control)
+        application.router.add_post("/api/in", self._inbound)
+        application.router.add_get("/{name:[^/]*}", self._asset)
+        return application
+
+    async def ask(self, request: Event) -> Report:
+        try:
+            return await self._bus.request(
+                self._bus.subjects.control(WEB), request, Report, _PATIENCE
+            )
+        except (Unreachable, Problem) as fault:
+            return Report.saying(f"Sayso could not be asked: {fault}", ok=False)
+
+    async def receive(self, subject: str, data: bytes) -> Delivery | None:
+        """With no page open, a message waits in the outbox."""
+        try:
+            order = decode_any(data, Outbound)
+        except Malformed as fault:
+            return Delivery(outcome="never", reason=f"The console cannot read it: {fault}.")
+        fields = with_trees(order.model_dump(mode="json"))
+        if isinstance(order, Preview):
+            fields["tree"] = tree.__wrapped__(order.text) if order.text else []
+        shown, text = False, orjson.dumps(fields).decode()
+        for page in list(self.pages):
+            with contextlib.suppress(ConnectionError):
+                await page.send_str(text)
+                shown = True
+        if isinstance(order, SendMessage) and not shown:
+            return Delivery(outcome="later", reason="No page of the console is open.")
+        return Delivery(message=order.id) if isinstance(order, SendMessage | EditMessage) else None
+
+    async def _enter(self, request: web.Request) -> web.Response:
+        """A page and no redirect, because a strict cookie would not follow one from a file."""
+        if not (report := await self.ask(RedeemLink(code=request.query.get("code", "")))).ok:
+            raise web.HTTPUnauthorized(text=report.text)
+        cookie, key = await self._guard.sessions.begin()
+        page = f'<!doctype html><meta http-equiv="refresh" content="0; url=/#key={key}">'
+        response = web.Response(text=page, content_type="text/html")
+        response.set_cookie(
+            self._guard.cookie, cookie, max_age=sessions.SECONDS, httponly=True, samesite="Strict"
+        )
+        return response
+
+    async def _asset(self, request: web.Request) -> web.Response:
+        if (asset := self._assets.get(request.match_info["name"] or "index.html")) is None:
+            raise web.HTTPNotFound
+        kind = _TYPES[asset.name.rpartition(".")[2]]
+        return web.Response(body=asset.read_bytes(), content_type=kind, charset="utf-8")
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        report = await self.ask(GetMetrics())
+        headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        return web.Response(body=report.text, status=200 if report.ok else 503, headers=headers)
+
+    async def _control(self, request: web.Request) -> web.Response:
+        return _json(await self.ask(await _read(request, Request)))
+
+    async def _inbound(self, request: web.Request) -> web.Response:
+        event = await _read(request, MessageReceived | ButtonPressed | FileChunk)
+        try:
+            return _json(await self._link.submit(cast(Inbound, event)))
+        except Problem as problem:
+            return _json(Ack(outcome="refused", notice=str(problem)))
+
+    async def _live(self, request: web.Request) -> web.WebSocketResponse:
+        await (page := web.WebSocketResponse(heartbeat=20, compress=False)).prepare(request)
+        self.pages.add(page)
+        try:
+            commands = (await self._link.submit(_HELLO)).commands  # What has waited comes now.
+            await page.send_json({"kind": "hello", "commands": commands})
+            async for _ in page:
+                pass
+        except ConnectionError:
+            pass
+        finally:
+            self.pages.discard(page)
+        return page
+
+
+async def _read(request: web.Request, union: object) -> Event:
+    try:
+        return decode_any(await request.read(), union)
+    except Malformed as fault:
+        raise web.HTTPBadRequest(text=f"The request cannot be read: {fault}.") from None
+
+
+def _json(answer: Event) -> web.Response:
+    fields: Any = with_trees(answer.model_dump(mode="json"))
+    return web.Response(body=orjson.dumps(fields), content_type="application/json")

@@ -1,0 +1,87 @@
+// Every conversation, from every channel.
+
+import { ask, download, use } from "./bus.js";
+import { composer } from "./composer.js";
+import { h, redraw } from "./dom.js";
+import { act, button, closeDialog, confirm, empty, icon, iconButton, loaded } from "./parts.js";
+import { openDialog, search, tag, toast } from "./parts.js";
+import { dropNotes, say } from "./talk.js";
+import { thread, welcome } from "./thread.js";
+import { capital, moment } from "./words.js";
+
+const state = { query: "", limit: 50 };
+
+export function chat(chosen) {
+  const id = Number(chosen) || 0;
+  const shown = id ? use("conversation.show", { id }) : null;
+  const { title, job, busy, role = "default", mode = "build" } = shown?.data ?? {};
+  return h(
+    "div.split",
+    { class: chosen && "chosen" },
+    h(
+      "aside",
+      { "aria-label": "Conversations" },
+      h("header", h("h1", "Chat"), h("a.button", { href: "#/chat/new" }, icon("plus"), "New")),
+      search(state, "query", "Search conversations"),
+      loaded(use("conversation.list", { ...state }), (data) => conversations(data, id)),
+    ),
+    h(
+      "div.pane",
+      h(
+        "header",
+        h("a.button.bare.square.back", { href: "#/chat", "aria-label": "Back" }, icon("back")),
+        h("h2.grow", title || "New conversation"),
+        role !== "default" && tag(role),
+        mode !== "build" && tag(`/${mode}`, "warn"),
+        shown?.ok && iconButton("more", "Conversation menu", () => menu(id, job)),
+      ),
+      id ? thread(id) : h("div.thread", h("div.turns", welcome())),
+      job ? h("p.quiet.aside", "This is a job's own conversation.") : composer(id, busy),
+    ),
+  );
+}
+
+function conversations({ conversations }, current) {
+  const item = ({ id, title, channel, at, match }) =>
+    h(
+      "a",
+      { key: id, href: `#/chat/${id}`, "aria-current": id === current && "page" },
+      h("span", title || "Untitled"),
+      match && h("small", match),
+      h("small", channel && `${capital(channel)} · `, moment(at)),
+    );
+  if (!conversations.length) {
+    return state.query
+      ? empty("Nothing matches", "Try other words.")
+      : empty("No conversations yet", "Those from your chat apps and the terminal appear here too.");
+  }
+  const more = () => redraw((state.limit = Math.min(state.limit * 2, 2000)));
+  const full = conversations.length === state.limit && state.limit < 2000;
+  return h("nav.choices", conversations.map(item), full && button("Show more", more));
+}
+
+function menu(id, job) {
+  const item = (label, action) => button(label, () => action(closeDialog()));
+  const move = (channel) =>
+    item(channel === "terminal" ? "Continue in the terminal" : `Continue on ${capital(channel)}`, () =>
+      act("conversation.move", { id, channel }),
+    );
+  const save = (form) => async () => {
+    const report = await ask("conversation.export", { id, form });
+    const saved = report.ok ? await download(report.data.artifact, report.data.file) : report;
+    toast(saved.text, true);
+  };
+  const erase = () =>
+    confirm("Delete this conversation?", "It is erased for good, with the memories that it made.", "Delete", () =>
+      say(job ? null : id, `/delete ${id}`, dropNotes()),
+    );
+  openDialog(`Conversation ${id}`, () =>
+    h(
+      "div.choices",
+      !job && [...Object.keys(use("status.get")?.data.channels ?? {}), "terminal"].map(move),
+      item("Export as Markdown", save("md")),
+      item("Export as JSON", save("json")),
+      item("Delete", erase),
+    ),
+  );
+}

@@ -1,0 +1,123 @@
+// What it knows and who it is: memories, the Profile, the persona, skills and roles.
+
+import { use } from "./bus.js";
+import { h, redraw } from "./dom.js";
+import { act, bound, button, closeDialog, confirm, diff, empty, form, list, loaded } from "./parts.js";
+import { openDialog, row, search, section, tabbed, tag } from "./parts.js";
+import { moment } from "./words.js";
+
+const state = { query: "", role: "default" };
+const profile = { text: "", base: "" };
+const VIEWS = { Memories: memories, Profile: profileView, Persona: persona, Skills: skills, Roles: roles };
+
+export const memory = (tab) => tabbed("Memory", VIEWS, tab);
+
+function memories() {
+  const none = state.query
+    ? empty("Nothing matches", "Try other words.")
+    : empty("No memories yet", "Tell Sayso something worth keeping, or add it here.");
+  const item = (each) => {
+    const { id, topic, content, reason, confidence, expires, source } = each;
+    const facts = [moment(each.at), confidence < 1 && `confidence ${confidence}`];
+    facts.push(expires && `until ${moment(expires)}`, reason);
+    const forget = () => act("memory.erase", { topic });
+    return row(
+      id,
+      [
+        h("p.text", h("b", topic)),
+        h("p.text", content),
+        h("small", source && tag(`after reading ${source}`, "warn"), facts.filter(Boolean).join(" · ")),
+      ],
+      button("Correct", () => edit(each)),
+      button("Forget", () => confirm("Forget this?", topic, "Forget", forget)),
+    );
+  };
+  return [
+    h("div.actions.bar", search(state, "query", "Search memories"), button("Add", () => edit({}))),
+    loaded(use("memory.find", { query: state.query }), ({ memories, count }) => [
+      list(memories.map(item), none),
+      count > memories.length && h("p.quiet", `The latest ${memories.length} of ${count}. Search for others.`),
+    ]),
+  ];
+}
+
+function edit({ topic = "", content = "" }) {
+  const note = { topic, content };
+  const save = async () => (await act("memory.keep", { notes: [note] })).ok && closeDialog();
+  const topicProps = { placeholder: "home/boiler", required: true, readonly: Boolean(topic) };
+  openDialog(topic ? "Correct a memory" : "Add a memory", () =>
+    form(
+      save,
+      h("label", "Topic", h("input", { ...bound(note, "topic"), ...topicProps })),
+      h("label", "Fact", h("textarea", { ...bound(note, "content"), rows: 4, required: true })),
+      h("div.actions.end", h("button.primary", "Save")),
+    ),
+  );
+}
+
+function profileView() {
+  return loaded(use("persona.show"), (data) => {
+    if (profile.text === profile.base) Object.assign(profile, { text: data.profile, base: data.profile });
+    const save = async () => {
+      const { text, base } = profile;
+      if ((await act("profile.set", { text, base })).ok) profile.base = text;
+    };
+    const changed = profile.text !== profile.base;
+    return form(
+      save,
+      h("p.quiet", "Its name, who you are, its style and your rules. Only you can change this."),
+      h("textarea.large", { ...bound(profile, "text", "Profile"), placeholder: "Your name is…" }),
+      h(
+        "div.actions.end",
+        changed && button("Discard", () => redraw((profile.text = profile.base))),
+        h("button.primary", { disabled: !changed }, "Save"),
+      ),
+    );
+  });
+}
+
+function roleChoice() {
+  const names = use("role.show", { name: "default" })?.data.roles ?? [];
+  const options = names.map((value) => h("option", { value }, `Role: ${value}`));
+  return names.length > 1 && h("div.actions.bar", h("select", bound(state, "role", "Role"), options));
+}
+
+function persona() {
+  const change = ({ id, at, subject, reason, diff: changed }) =>
+    row(
+      id,
+      [h("p.text", h("b", `Change ${id}, to ${subject}`)), h("small", `${moment(at)} · ${reason}`), diff(changed)],
+      button("Revert", () => act("change.revert", { id })),
+    );
+  const none = empty("No changes", "With reflection on, it can propose one for you to approve.");
+  return [
+    roleChoice(),
+    loaded(use("persona.show", { role: state.role }), ({ text, changes }) => [
+      section("In force", text ? h("pre", text) : empty("Nothing yet", "It begins with your Profile.")),
+      section("History", list(changes.toReversed().map(change), none)),
+    ]),
+  ];
+}
+
+function skills() {
+  const item = (state) => ([name, about]) => row(name, [h("p.text", h("b", name)), h("p.text", about)], state);
+  const none = empty("No skills", "After something that went well, say “save that as a skill”.");
+  const all = ({ skills, faults }) => [
+    ...Object.entries(skills).map(item()),
+    ...Object.entries(faults).map(item(tag("not in use", "bad"))),
+  ];
+  return [roleChoice(), loaded(use("skill.list", { role: state.role }), (data) => list(all(data), none))];
+}
+
+function roles() {
+  const authority = ({ lineage, set_by, roles, ...values }) => {
+    const pair = ([name, value]) => [
+      h("dt", name),
+      h("dd", value, " ", h("small", set_by[name] ? `from ${set_by[name]}` : "built in")),
+    ];
+    return section(lineage.join(" → "), h("dl.list", Object.entries(values).map(pair)));
+  };
+  return loaded(use("role.show", { name: "default" }), ({ roles }) =>
+    roles.map((name) => loaded(use("role.show", { name }), authority)),
+  );
+}

@@ -1,0 +1,1 @@
+"""What only the web console asks for."""

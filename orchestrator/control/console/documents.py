@@ -1,0 +1,147 @@
+"""The operator's own hand on the workspace's documents. Their versions are artifacts."""
+
+import asyncio
+import contextlib
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator.control.desk import Desk
+from orchestrator.gate.places import is_own
+from orchestrator.gate.roles import DEFAULT, Roles
+from orchestrator.store.log import Scope
+from orchestrator.store.outbox import Route
+from orchestrator.tools.fs import PINNED
+from orchestrator.tools.journal import Journal
+from orchestrator.tools.tool import Workbench
+from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.table import TurnTable
+from orchestrator.turns.typed import USING
+from runner import files, text
+from wire.codec import well_formed
+from wire.console import MAX_DOCUMENT, ConsultDocument, ListFiles, ReadDocument, SaveDocument
+from wire.control import Report
+from wire.problem import Problem
+from wire.subjects import WEB
+
+_LISTED, _VERSIONS = 300, 100
+_TOO_LARGE = f"A document can have {MAX_DOCUMENT // 1000} KB here. Use another editor for it."
+_TASKS = {"summarise": "Summarise {}. {}", "edit": "Edit {} with fs_write, as follows. {}"}
+
+
+@dataclass(frozen=True)
+class Documents:
+    bench: Workbench
+    scheduler: Scheduler
+
+    def register(self, desk: Desk) -> None:
+        desk.register(ListFiles, self._list)
+        desk.register(ReadDocument, self._read)
+        desk.register(SaveDocument, self._save)
+        desk.register(ConsultDocument, self._consult)
+
+    async def _list(self, request: ListFiles) -> Report:
+        bench, top = self.bench, len(str(self.bench.workspace)) + 1
+        survey = await asyncio.to_thread(bench.protection.survey, bench.workspace, bench.own())
+        found = [
+            {"path": name, "folder": stat.S_ISDIR(mode), "size": size, "at": changed / 1e9}
+            for whole, (mode, size, changed, *_) in sorted(
+                survey.entries.items(), key=lambda entry: -entry[1][2]
+            )
+            if request.query.casefold() in (name := whole[top:]).casefold()
+            and "/." not in f"/{name}"
+            and name == well_formed(name)
+        ]
+        return Report.holding(files=found[:_LISTED], count=len(found))
+
+    def _read(self, request: ReadDocument) -> Report:
+        store = self.bench.store
+        with self._opened(request.path) as (path, data):
+            versions = store.artifacts.versions(str(path), _VERSIONS)
+            if request.version is not None:
+                numbers = [each.id for each in versions if each.version == request.version]
+                data = store.artifacts.read(numbers[0]) if numbers else None
+            if data is None:
+                raise Problem("There is no such document, or version of it.")
+            listed = [
+                {"version": v.version, "at": store.log.record(v.call).at, "turn": v.turn}
+                for v in versions
+            ]
+            return Report.holding(text=_decoded(data)[0], base=self._base(data), versions=listed)
+
+    async def _save(self, request: SaveDocument) -> Report:
+        async with self.bench.use(Journal).lock:
+            with self._opened(request.path) as (path, old):
+                new = _decoded(old or b"")[1].encode(request.text)
+                if len(new) > MAX_DOCUMENT:
+                    raise Problem(_TOO_LARGE)
+                if new != old and request.base != self._base(old):
+                    why = "It has changed since it was opened" if request.base else "It exists"
+                    stale = Report.saying(f"{why}, so nothing was written.", ok=False)
+                    return stale.model_copy(update={"data": {"base": self._base(old)}})
+                if request.keep and old:
+                    self._keep(path, old)
+                if new != old:
+                    files.write(path, new)
+        return Report.holding(base=self._base(new))
+
+    def _consult(self, request: ConsultDocument) -> Report:
+        """An edit is a turn in /safe mode, so its write asks, on a card with the diff."""
+        store, turns = self.bench.store, TurnTable(self.bench.store.db)
+        with self._opened(request.path) as (path, data), store.db.transaction():
+            if data is None:
+                raise Problem("There is no such document.")
+            name, editing = f"./{path.relative_to(self.bench.workspace)}", request.task == "edit"
+            route = Route(WEB, str(conversation := turns.bare_conversation()))
+            turns.point(route, conversation)
+            turns.set_manner(conversation, DEFAULT, "safe" if editing else "build")
+            scope = Scope(
+                conversation, role=self.bench.use(Roles).in_chat(DEFAULT, WEB, route.chat)
+            )
+            self.scheduler.begin(USING, scope, route, f"/use {name}", typed=True)
+            if task := _TASKS.get(request.task):
+                words = store.secrets.redact(task.format(name, request.wish).strip())
+                facts = {"channel": WEB, "typed": True, "sent_at": time.time()}
+                turn = self.scheduler.begin("message.received", scope, route, words, **facts)
+                if editing:
+                    self._keep(path, data)
+                    pinned = replace(scope, turn=turn, cause=store.log.of_turn(turn)[0].id)
+                    store.log.append(PINNED, pinned, str(path), base=self._base(data))
+        return Report.holding(conversation=conversation)
+
+    def _keep(self, path: Path, data: bytes) -> None:
+        store = self.bench.store
+        if [each.content for each in store.artifacts.versions(str(path), 1)] != [self._base(data)]:
+            with store.db.transaction():
+                store.artifacts.keep(str(path), data, None, store.log.append("document.kept"))
+
+    def _base(self, data: bytes | None) -> str:
+        return "" if data is None else self.bench.store.blobs.name(data)
+
+    @contextlib.contextmanager
+    def _opened(self, name: str) -> Iterator[tuple[Path, bytes | None]]:
+        bench = self.bench
+        if not name.strip() or not name.isprintable():
+            raise Problem("Give the document a name, such as notes/plan.md.")
+        path = files.resolve(bench.workspace, f"./{name}")
+        if not path.is_relative_to(bench.workspace) or is_own(path, bench.workspace, bench.own()):
+            raise Problem("That is outside the workspace.")
+        if bench.protection.covers(path):
+            raise Problem("That is a protected path, which other programs run.")
+        try:
+            yield path, files.read_if_there(path)
+        except OSError as error:
+            raise Problem(f"{name}: {error.strerror}.") from None
+        except text.NotText as fault:
+            raise Problem(f"{name}: {fault}.") from None
+
+
+def _decoded(data: bytes) -> tuple[str, text.Form]:
+    if len(data) > MAX_DOCUMENT:
+        raise Problem(_TOO_LARGE)
+    words, form = text.decode(data)
+    if words != well_formed(words):
+        raise text.NotText("It mixes encodings, so saving it here would spoil it")
+    return words, form

@@ -1,0 +1,45 @@
+"""Counters for Prometheus. They hold no content: only the names of models and channels."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from orchestrator.control.status import Status
+from wire.control import Report
+
+_SPENT = {
+    "model_calls_total": ("calls", "Requests to models."),
+    "model_input_tokens_total": ("tokens_in", "Tokens sent to models."),
+    "model_output_tokens_total": ("tokens_out", "Tokens that models wrote."),
+    "model_dollars_total": ("dollars", "What models cost, where their price is known."),
+    "model_seconds_total": ("seconds", "Time spent waiting for models."),
+}
+
+
+def metrics(status: Status) -> Report:
+    return Report.saying("".join(f"{line}\n" for line in _lines(status)))
+
+
+def _lines(status: Status) -> Iterator[str]:
+    db, now = status.store.db, status.report().data
+    for name, (column, about) in _SPENT.items():
+        spent = db.rows(f"SELECT model, total({column}) FROM spending GROUP BY 1")
+        yield from _family(name, about, dict(spent), "model")
+    for table in ("events", "turns"):
+        count = db.value(f"SELECT max(id) FROM {table}") or 0
+        yield from _family(f"{table}_total", f"The {table} in the store.", {"": count})
+    up = {name: int(facts["state"] == "connected") for name, facts in now["channels"].items()}
+    yield from _family("channel_up", "Whether a chat app is connected.", up, "channel")
+    yield from _family("messages_waiting", "Unsent messages.", now["messages_waiting"], "channel")
+    yield from _family("turns_running", "Turns at work.", {"": now["turns_running"]})
+    yield from _family("turns_queued", "Turns yet to begin.", {"": now["turns_queued"]})
+    yield from _family("cards_pending", "Cards that wait for a tap.", {"": now["cards_pending"]})
+    yield from _family("incidents_open", "Open incidents.", {"": len(now["incidents"])})
+    yield from _family("start_time_seconds", "When the daemon began.", {"": now["started_at"]})
+
+
+def _family(name: str, about: str, values: Mapping[str, float], label: str = "") -> Iterator[str]:
+    yield f"# HELP sayso_{name} {about}"
+    yield f"# TYPE sayso_{name} {'counter' if name.endswith('_total') else 'gauge'}"
+    for key, value in values.items():
+        labels = f"{{{label}={json.dumps(key, ensure_ascii=False)}}}" * bool(label)
+        yield f"sayso_{name}{labels} {value:.15g}"
