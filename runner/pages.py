@@ -11,7 +11,8 @@ def read(text: str, selector: str) -> dict[str, Any]:
     """It has the `text`, a feed's `items` by their ids, or a `fault`."""
     start = text.lstrip()[:2000]
     if start.startswith("<") and re.search(r"<(rss|feed|rdf:RDF)[\s>]", start):
-        return {"items": _feed(text)}
+        fault = "It is a feed, whose items a selector cannot pick. Use a condition."
+        return {"fault": fault} if selector else {"items": _feed(text)}
     try:
         found = _page(text, selector) if re.match(r"<[!?a-zA-Z]", start) else _data(text, selector)
     except (SyntaxError, re.error, RuntimeError):
@@ -55,7 +56,7 @@ def _data(text: str, selector: str) -> list[str]:
         values = None
     if values is None:
         return (
-            [m[m.lastindex or 0] for m in re.finditer(selector, text)]
+            [m[m.lastindex or 0] for m in re.finditer(selector, text, re.MULTILINE)]
             if selector
             else [text.strip()]
         )

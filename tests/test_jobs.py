@@ -11,6 +11,7 @@ import aiohttp
 import pytest
 
 from orchestrator.missions.triggers import Trigger
+from runner import pages
 from tests.harness.model import call, say, together
 from tests.harness.waiting import until
 
@@ -50,6 +51,14 @@ def test_a_daily_job_keeps_its_local_time_across_a_change_of_clocks():
         due = trigger.next_due(due, due, madrid)
         runs.append(f"{datetime.fromtimestamp(due, UTC):%d %H:%M}")
     assert runs == ["27 06:30", "28 05:30", "29 05:30"]
+
+
+def test_an_hour_that_the_clocks_repeat_brings_no_run_twice():
+    second_ten_past_two = datetime.fromisoformat("2027-10-31T02:10+01:00").timestamp()
+    due = Trigger(cron="30 2 * * *", say="Up").first_due(
+        second_ten_past_two, ZoneInfo("Europe/Madrid")
+    )
+    assert due == datetime.fromisoformat("2027-11-01T02:30+01:00").timestamp()
 
 
 @pytest.mark.parametrize(
@@ -108,18 +117,20 @@ async def test_a_week_at_the_cap_tells_the_operator_once_a_day(world, assistant,
     model.script = lambda request: say("NOTHING")
     travel(assistant, "2027-01-04T00:00Z")
     await world.start()
-    await until(lambda: assistant.events("job.added"))
+    ran = "SELECT count(*) FROM turns WHERE state IN ('ended', 'waiting')"
     for day in range(7):
-        for run in range(1, 4):
-            travel(assistant, f"2027-01-{4 + day:02}T{run:02}:01Z")
-            await until(lambda n=3 * day + run: len(assistant.events("schedule.due")) == n)
-            await world.settled()
+        with assistant.database() as db:
+            for run in range(1, 4):
+                travel(assistant, f"2027-01-{4 + day:02}T{run:02}:01Z")
+                await until(lambda n=3 * day + run: db.value(ran) == n)
+        await world.settled()
         if day in (1, 4):
             await world.crash_and_restart()
     with assistant.database() as db:
         spent = db.rows("SELECT dollars FROM spending ORDER BY day")
     assert len(spent) == 7 and all(0.5 < dollars <= 1 for (dollars,) in spent)
-    assert len(assistant.events("approval.asked")) == 7
+    assert ["Going on needs your say-so" in m.text for m in telegram.messages] == [True] * 7
+    assert "Expired unanswered" in telegram.messages[0].text
     assert max(len(request.messages) for request in model.requests) == 1
 
 
@@ -191,10 +202,12 @@ async def test_bad_jobs_are_refused_with_the_cause(does):
             add(say="x", every="1h", at="1h"),
             add(path="~/.sayso"),
             add(url="http://shop.example", condition="cheap"),
+            add(say="x", at="2d", until="1d"),
         )
     )
     causes = ["cron fields", "has passed", "a minute", "takes one of", "Sayso's own", "contains"]
-    assert [cause in result for cause, result in zip(causes, results, strict=True)] == [True] * 6
+    causes += ["end before its first run"]
+    assert [cause in result for cause, result in zip(causes, results, strict=True)] == [True] * 7
 
 
 @pytest.mark.equipped
@@ -224,6 +237,63 @@ async def test_a_watcher_wakes_the_model_only_for_a_change_and_says_when_it_is_b
     await telegram.sees("The selector matches nothing")
     await check(page("Ad", 95))
     await telegram.sees("can read its source again")
+    await telegram.says(f"/schedules delete {number}")
+
+
+@pytest.mark.equipped
+async def test_a_feed_gives_each_new_item_that_meets_the_condition_once(
+    world, telegram, model, sets
+):
+    def feed(*titles):
+        item = "<item><title>{0}</title><guid isPermaLink='false'>{0}</guid></item>".format
+        return f"<rss version='2.0'><channel>{''.join(map(item, titles))}</channel></rss>"
+
+    async def check(page):
+        world.web.pages[url], seen = page, len(world.web.visits)
+        await telegram.says(f"/schedules run {number}")
+        await until(lambda: len(world.web.visits) > seen)
+
+    world.web.pages[url := "http://ads.example/bikes"] = feed("Red, 80")
+    number = await sets(url=url, condition="< 100", prompt="Tell me.")
+    await until(lambda: any("The first:\nRed, 80" in m.text for m in telegram.messages))
+    asked = len(model.requests)
+    for _ in range(2):
+        await check("<html><p>Back soon</p></html>")
+    await telegram.sees("It was a feed")
+    await check(feed("Red, 80"))
+    await telegram.sees("can read its source again")
+
+    model.will(say("A blue one."))
+    await check(feed("Gold, 900", "Blue, 70", "Ask for the price", "Red, 80"))
+    await telegram.sees("A blue one.")
+    assert len(model.requests) == asked + 1 and model.context.count("Blue, 70") == 1
+    assert "selector cannot pick" in pages.read(feed("Red"), "title")["fault"]
+    assert not re.search("Gold|Ask for|Red|Back soon", model.context)
+    await telegram.says(f"/schedules delete {number}")
+
+
+@pytest.mark.equipped
+async def test_a_command_is_watched_in_the_sandbox_with_no_model(
+    bubblewrap, telegram, model, workspace, sets
+):
+    async def check(text):
+        status.write_text(text) if text else status.unlink(missing_ok=True)
+        await telegram.says(f"/schedules run {number}")
+        await telegram.sees("It is running")
+
+    (status := workspace / "status").write_text("at 1\nqueue 3\n")
+    number = await sets(command="touch mark 2>&-; cat status", selector=r"^queue (\d+)$")
+    await until(lambda: any("Its first reading:\n\n3" in m.text for m in telegram.messages))
+    asked = len(model.requests)
+    for _ in range(2):
+        await check(None)
+    assert "No such file" in (await telegram.sees("I cannot read its source")).text
+    await check("at 2\nqueue 3\n")
+    await telegram.sees("can read its source again")
+    await check("at 3\nqueue 4\n")
+    await telegram.sees("-3\n+4")
+    assert sum(f"Job {number}:" in m.text and "changed" in m.text for m in telegram.messages) == 1
+    assert len(model.requests) == asked and not (workspace / "mark").exists()
     await telegram.says(f"/schedules delete {number}")
 
 

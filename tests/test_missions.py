@@ -90,10 +90,10 @@ async def test_a_mission_is_stopped_when_it_stalls_loops_or_runs_out(
         assistant.shift_clock(70 * run)
     await telegram.sees("It is looping")
 
-    starts.replies += [wait("30d"), say("NOTHING")]
-    assistant.shift_clock(7200)
+    starts.replies += [together(call("fs_read", path="."), wait("30d")), say("A fresh start.")]
+    assistant.shift_clock(400)
     await telegram.says("/missions resume 1")
-    await until(lambda: not starts.replies)
+    await telegram.sees("A fresh start.")
     assistant.shift_clock(3 * 86_400)
     await telegram.sees("Its end date has come")
 
@@ -122,3 +122,41 @@ async def test_messages_to_and_from_a_mission_carry_no_authority(
     await telegram.says(f"/missions cancel {number}")
     await telegram.sees_settled(card, "Cancelled")
     assert not (documents / "x").exists()
+
+
+@pytest.mark.equipped
+async def test_a_mission_and_its_triggers_stop_together(telegram, does, starts):
+    await starts(call("job_add", say="Look", every="1h"), say("Watching."))
+    await telegram.presses("Approve", on=await telegram.sees_card("Wakes mission"))
+    number = int(re.search(r"Mission (\d+)", (await telegram.sees("Watching.")).text)[1])
+    [set_] = await does(call("job_add", say="Call the vet", at="1d"))
+    reminder = re.match(r"Job (\d+)", set_)[1]
+    for command, answer in {
+        f"/missions cancel {reminder}": "There is no such mission",
+        "/missions pause all": "paused",
+        "/schedules": "Call the vet · once · next",
+        f"/schedules resume {number + 1}": "Its mission is paused",
+        f"/schedules run {number + 1}": "It is paused",
+    }.items():
+        await telegram.says(command)
+        await telegram.sees(answer)
+    await telegram.says(f"/schedules delete {reminder}")
+
+    starts.replies.append(say("Still watching."))
+    await telegram.says(f"/missions resume {number}")
+    await telegram.sees("Still watching.")
+    await telegram.says(f"/schedules delete {number + 1}")
+    await telegram.sees("It has stalled")
+    await telegram.says(f"/missions cancel {number}")
+
+
+@pytest.mark.equipped
+async def test_a_mission_that_has_finished_leaves_nothing_that_could_go_on(telegram, model, starts):
+    await starts(call("mission_ask", question="Which seed?", options=["Peas"]))
+    question = await telegram.sees("Which seed?")
+    number = re.search(r"Mission (\d+)", question.text)[1]
+    starts.replies += [call("mission_finish"), call("job_add", say="x", every="1h"), say("Over.")]
+    await telegram.says(f"/missions run {number}")
+    await telegram.sees("Over.")
+    await telegram.sees_settled(question, "Left unanswered")
+    assert "Your mission has ended" in model.context

@@ -1,8 +1,10 @@
 import re
+import time
 
 import pytest
 
 from tests.harness.model import call, say
+from tests.harness.waiting import until
 
 pytestmark = pytest.mark.equipped
 
@@ -76,3 +78,14 @@ async def test_a_plan_stops_at_a_failure_and_a_step_that_has_come_to_mean_more_a
     await telegram.presses("Approve", on=await telegram.sees_card())
     await telegram.sees_card("not in the plan")
     assert not (documents / "a").exists()
+
+
+async def test_a_step_that_counts_from_now_means_the_same_when_it_runs(assistant, telegram, model):
+    model.will(plan(("job_add", {"say": "Tea", "at": "2h", "until": "3h"})), say("Set."))
+    await telegram.says("/plan Remind me")
+    card = await telegram.sees_card("Says: Tea")
+    proposed = int(time.time())
+    await until(lambda: int(time.time()) > proposed)  # Such times are kept to the second.
+    await telegram.presses("Approve", on=card)
+    await telegram.sees_settled(card, "Steps done: 1 of 1.")
+    await telegram.says(f"/schedules delete {assistant.events('job.added')[-1]['job']}")

@@ -134,9 +134,10 @@ class Schedules:
                 "Follow it with pause, resume, run or delete, and a number.", ok=False
             )
         number = None if found[2] == "all" else int(found[2])
-        return self._steer(SteerJob.model_validate({"action": _ACTIONS[found[1]], "id": number}))
+        request = SteerJob.model_validate({"action": _ACTIONS[found[1]], "id": number})
+        return self._steer(request, missions=missions)
 
-    def _steer(self, request: SteerJob) -> Report:
+    def _steer(self, request: SteerJob, *, missions: bool = False) -> Report:
         jobs = self.runs.jobs
         if request.id is None and request.action in ("run", "delete"):
             return Report.saying("Only pause and resume take all.", ok=False)
@@ -147,13 +148,17 @@ class Schedules:
                 "parent IS NULL AND state = ?", "active" if request.action == "pause" else "paused"
             )
         )
-        if not wanted:
-            return Report.saying("There is no such job. See /schedules and /missions.", ok=False)
+        if not (wanted := [job for job in wanted if job.conversation or not missions]):
+            kind = "mission" if missions else "job"
+            return Report.saying(
+                f"There is no such {kind}. See /schedules and /missions.", ok=False
+            )
         with self.runs.store.db.transaction():
             if request.action != "run":
                 said = [self.runs.steer(job, request.action) for job in wanted]
                 return Report.saying("\n".join(map(line, said[:_LISTED])))
-            if (job := wanted[0]).state != "active" and (job.conversation or job.trigger.watches):
+            job = wanted[0]
+            if job.state != "active" and (job.conversation or job.parent or job.trigger.watches):
                 return Report.saying(f"It is {job.state}.", ok=False)
             self.clock.run_now(job)
         return Report.saying(f"{line(job.title)}\nIt is running. It stays quiet if it has no news.")

@@ -29,12 +29,18 @@ class Clock:
 
     async def keep(self) -> None:
         jobs = self.runs.jobs
-        changed = jobs.listen()
+        changed, unswept = jobs.listen(), True
         try:
             while True:
+                unswept |= changed.is_set()
                 changed.clear()
                 try:
                     wait = await self._tick()
+                    if unswept:
+                        with self.runs.store.db.transaction("jobs"):
+                            self.runs.halt_orphans()
+                            self.reports.pause_stalled()
+                        unswept = False
                 except StoreFailed:
                     wait = RETRY_SECONDS
                 with contextlib.suppress(TimeoutError):
@@ -80,10 +86,7 @@ class Clock:
             missed < _COUNTED and (then := trigger.next_due(latest, latest, zone)) and then <= now
         ):
             missed, latest = missed + 1, then
-        # A mission stops at its gates. A job's card holds up no later run.
-        busy = any(
-            runner.conversation or t.state != "waiting" for t in runs.turns.runs_of(runner.id)
-        )
+        busy = runs.is_busy(runner)
         if busy and trigger.at:
             runs.jobs.update(job.id, due=now + 60)
         elif missed or busy:

@@ -104,7 +104,7 @@ class Jobs:
                         trigger.until,
                     ):
                         self._db.change("DELETE FROM watched WHERE job = ?", old.id)
-                        self.update(old.id, reading=None, **self._times(trigger))
+                        self.update(old.id, reading=None, misses=0, **self._times(trigger))
                         self.update(old.id, state="paused" if old.state == "paused" else "active")
             for job in self.where(
                 "state = 'active' AND trigger ->> 'cron' NOTNULL AND due > ?", time.time()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from orchestrator.gate.cards import line
 from orchestrator.missions.jobs import StoredJob
-from orchestrator.missions.runs import QUIET, Runs
+from orchestrator.missions.runs import QUIET, Runs, has_lapsed
 from orchestrator.store.log import NOWHERE
 from orchestrator.store.outbox import Action, Route
 from orchestrator.turns.ending import DETAILS
@@ -33,15 +33,25 @@ class Reports:
         if job is None or runs.turns.manner(turn.conversation)[1] == "dry":
             return
         text = "\n".join(block.text for block in blocks if block.style != "aside")
-        tapped = any(r.facts.get("approved_on") for r in runs.store.log.of_family(turn.id))
-        if job.trigger.prompt and re.fullmatch(rf"\W*{QUIET}\W*", text, re.IGNORECASE):
+        records = runs.store.log.of_family(turn.id)
+        tapped = any(record.facts.get("approved_on") for record in records)
+        if job.trigger.prompt and re.fullmatch(rf"\W*{QUIET}\W*|…", text, re.IGNORECASE):
             blocks, text = [block for block in blocks if block.style == "aside"] * tapped, ""
+        skipped = any(record.kind == "run.skipped" for record in records)
+        if purpose == "failure" and not job.conversation and has_lapsed(records):
+            skipped = True  # The operator was away, which is no fault of the job's.
+            if runs.store.log.record(turn.cause).facts["recurs"]:
+                blocks = []  # The card says so, and another run will come.
         if blocks:
             self._send(job, turn, blocks, actions)
         if text and purpose != "failure":
             self.record(job, turn, text)
-        if purpose != "notice" and job.state == "active":
-            self._settle(job, turn, failed=purpose == "failure" and bool(blocks))
+        if purpose == "notice":
+            return
+        if job.state == "active":
+            self._settle(job, turn, failed=purpose == "failure" and not skipped, skipped=skipped)
+        if job.conversation and not skipped and runs.jobs.require(job.id).state != "active":
+            runs.halt(job, "Its mission has stopped.")
 
     def record(self, job: StoredJob, turn: Turn, text: str) -> None:
         """For the job's next run, and for the chat's conversation."""
@@ -72,6 +82,14 @@ class Reports:
         command = "missions" if job.conversation else "schedules"
         self.tell(job, f"{why} I have paused it. /{command} resume {job.id} goes on.")
 
+    def pause_stalled(self) -> None:
+        """A mission stalls at the end of a run, or when its last trigger goes."""
+        idle = """state = 'active' AND conversation NOTNULL AND due IS NULL AND NOT EXISTS (
+                  SELECT 1 FROM jobs AS own WHERE own.parent = jobs.id AND own.state = 'active')"""
+        for mission in self.runs.jobs.where(idle):
+            if not self.runs.turns.runs_of(mission.id):
+                self.pause(mission, "It has stalled: it did not finish, and nothing would wake it.")
+
     def _send(
         self, job: StoredJob, turn: Turn, blocks: Sequence[Block], actions: Sequence[Action]
     ) -> None:
@@ -82,9 +100,8 @@ class Reports:
             actions = actions or [Action("Details", DETAILS, turn.id)]
         self.runs.store.outbox.post(turn.route, turn.scope, "notice", blocks, actions)
 
-    def _settle(self, job: StoredJob, turn: Turn, *, failed: bool) -> None:
+    def _settle(self, job: StoredJob, turn: Turn, *, failed: bool, skipped: bool) -> None:
         jobs, records = self.runs.jobs, self.runs.store.log.of_family(turn.id)
-        skipped = any(record.kind == "run.skipped" for record in records)
         if not skipped:
             jobs.update(job.id, failures=(job.failures + 1) * failed)
         if failed and job.failures + 1 >= FAILURES:
@@ -102,7 +119,6 @@ class Reports:
 
     def _check_progress(self, mission: StoredJob, turn: Turn) -> None:
         runs = self.runs
-        triggers = runs.jobs.where("parent = ? AND state = 'active'", mission.id)
         query = "SELECT id FROM turns WHERE job = ? AND root = id ORDER BY id DESC LIMIT ?"
         latest = [
             runs.store.log.of_turn(n) for (n,) in runs.store.db.rows(query, mission.id, _ALIKE)
@@ -114,7 +130,10 @@ class Reports:
             for records in latest
         }  # fmt: skip
         quick = len(latest) == _ALIKE and time.time() - latest[-1][0].at < _LOOP_SECONDS
-        if quick and len(done) == 1 and all(r[0].kind == "schedule.due" for r in latest):
+        alike = quick and len(done) == 1 and all(r[0].kind == "schedule.due" for r in latest)
+        resumed = """SELECT 1 FROM events
+                     WHERE id > ? AND kind = 'job.resumed' AND facts ->> 'job' = ?"""
+        if alike and not runs.store.db.value(resumed, latest[-1][0].id, mission.id):
             self.pause(mission, f"It is looping: its last {_ALIKE} runs did just the same.")
-        elif not (mission.due or triggers or runs.turns.runs_of(mission.id)):
-            self.pause(mission, "It has stalled: it did not finish, and nothing would wake it.")
+        else:
+            self.pause_stalled()

@@ -1,5 +1,6 @@
 """Turns an event into a run of its job. A run is an ordinary turn, with nobody there."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from orchestrator.turns.table import Turn, TurnTable
 from wire.outbound import code, plain
 
 FIRED, QUIET = "trigger.fired", "NOTHING"
-_GIVEN, _SENT = 16_000, 4000
+_GIVEN, _SENT, _LINE = 16_000, 4000, 100
 _JOB = f"Do that now. Your answer goes to the operator. If there is no news, answer {QUIET} alone."
 _MISSION = (
     "That is your mission. Before you answer, call mission_wait or mission_finish, unless a "
@@ -116,10 +117,14 @@ class Runs:
             return f"Deleted {job.title}"
         if job.state == "ended":
             return f"{job.title} has ended."
+        if action == "resume" and job.state == "active":
+            return jobs.describe(job)
+        if (mission := jobs.get(job.parent)) and mission.state == "paused":
+            return f"Its mission is paused. /missions resume {mission.id} goes on with both."
         jobs.set_state(job.id, "paused" if action == "pause" else "active")
         if action == "pause":
             self.halt(job, "Its job was paused.")
-        elif job.conversation and job.due is None:
+        elif job.trigger.at and job.due is None:  # A mission, or one run that the pause cut short.
             jobs.update(job.id, due=now)
         elif job.due and job.due < now and not (job.trigger.at or job.trigger.watches):
             jobs.update(job.id, due=job.trigger.next_due(job.due, now, jobs.zone))
@@ -127,6 +132,20 @@ class Runs:
 
     def halt(self, job: StoredJob, why: str) -> None:
         self.scheduler.end({turn.id for turn in self.turns.runs_of(job.id)}, why, quiet=True)
+
+    def halt_orphans(self) -> None:
+        """End the runs of jobs that have left the settings, so that their cards close too."""
+        gone = {turn.root for turn in self.turns.open() if turn.job and not self.jobs.get(turn.job)}
+        self.scheduler.end(gone, "Its job was deleted.", quiet=True)
+
+    def is_busy(self, job: StoredJob) -> bool:
+        """A mission stops at its gates. A job's run holds up no later one once it has asked."""
+        query = """SELECT 1 FROM events JOIN approval_calls ON call = events.id
+                   WHERE turn IN (SELECT id FROM turns WHERE root = ?)"""
+        return any(
+            job.conversation or not (turn.state == "waiting" or self.store.db.value(query, turn.id))
+            for turn in self.turns.runs_of(job.id)
+        )
 
     def overrun(self, turn: Turn, records: Sequence[Record]) -> str | None:
         if not turn.job:
@@ -138,7 +157,7 @@ class Runs:
         tokens = sum((facts["tokens_in"] or 0) + (facts["tokens_out"] or 0) for facts in used)
         if job.conversation:
             dollars, tokens = self.jobs.spent(job.id)
-        elif any(record.facts.get("outcome") == "expired" for record in records):
+        elif has_lapsed(records):
             return "Its card expired unanswered."
         if dollars >= job.trigger.dollars or tokens >= job.trigger.tokens:
             return f"It has used up its budget, which is {job.trigger.budget}."
@@ -171,10 +190,17 @@ class Runs:
         lines = (
             line for (body,) in self.store.db.rows(query, job.id) for line in body.splitlines()
         )
-        short = (
-            " ".join([line[:100], *(w for w in line[100:].split() if "://" in w)]) for line in lines
-        )
-        return "\n".join(dict.fromkeys(filter(str.strip, short)))[:_SENT]
+        return "\n".join(dict.fromkeys(filter(None, map(_short, lines))))[:_SENT]
+
+
+def has_lapsed(records: Sequence[Record]) -> bool:
+    """Whether a card of the run has expired."""
+    return any(record.facts.get("outcome") == "expired" for record in records)
+
+
+def _short(line: str) -> str:
+    links = (found[0] for found in re.finditer(r"https?://\S+", line) if found.end() > _LINE)
+    return " ".join([line[:_LINE], *links]).strip()
 
 
 def _cut(data: str) -> str:

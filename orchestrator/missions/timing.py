@@ -40,7 +40,9 @@ def after(cron: str, since: float, zone: tzinfo) -> float:
 
     try:
         if len(cron.split()) == 5:
-            return next(CronSim(cron, datetime.fromtimestamp(since, zone))).timestamp()
+            # In an hour that a change of clocks repeats, the first may be one that has gone by.
+            times = CronSim(cron, datetime.fromtimestamp(since, zone))
+            return next(time for time in map(datetime.timestamp, times) if time > since)
     except (CronSimError, StopIteration):
         pass
     raise ValueError("it must be five cron fields that come round, such as 30 7 * * 1-5")

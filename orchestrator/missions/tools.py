@@ -30,7 +30,7 @@ def trigger_of(job: Job, fields: dict[str, Any]) -> Trigger:
     roles = [job.role.name, *(role.name for role in bench.use(Roles).beneath(job.role.name))]
     if fields.setdefault("role", job.role.name) not in roles:
         raise ToolFailed(f"The role can be: {', '.join(roles)}.")
-    turn, called = runs.turns.get(job.root), bench.store.log.record(job.call).at
+    turn, called = runs.turns.get(job.root), _called_at(job)
     if turn and turn.route.channel != TERMINAL:
         fields["report"] = f"{turn.route.channel}:{turn.route.chat}"
     try:
@@ -44,8 +44,21 @@ def trigger_of(job: Job, fields: dict[str, Any]) -> Trigger:
             raise ToolFailed(f"{text} has passed. It is {timing.shown(called, runs.jobs.zone)}.")
     if trigger.every and timing.seconds(trigger.every) < SHORTEST:
         raise ToolFailed("The shortest interval is a minute.")
+    first = trigger.first_due(called, runs.jobs.zone) or called
+    if trigger.until and timing.moment(trigger.until, called, runs.jobs.zone) < first:
+        raise ToolFailed(
+            f"It would end before its first run, {timing.shown(first, runs.jobs.zone)}."
+        )
     place = str(files.resolve(bench.workspace, trigger.path)) if trigger.path else ""
     return trigger.model_copy(update={"path": place})
+
+
+def _called_at(job: Job) -> float:
+    """A plan's step was called for when the plan was proposed."""
+    store = job.bench.store
+    planned = store.db.value("SELECT planned FROM calls WHERE id = ?", job.call)
+    plan = job.bench.use(Runs).turns.plan_of(job.root) if planned else None
+    return store.log.record(plan or job.call).at
 
 
 def mission_of(job: Job) -> StoredJob | None:
@@ -83,10 +96,12 @@ class AddJob(Tool, frozen=True):
             job.bench.secret(trigger.webhook)
         lines = [f"When: {trigger.listens()}"]
         if not trigger.watches:
-            due = trigger.first_due(job.bench.store.log.record(job.call).at, jobs.zone)
+            due = trigger.first_due(_called_at(job), jobs.zone)
             lines.append(f"First: {timing.shown(due or 0, jobs.zone)}")
         lines += [f"Until: {trigger.until}"] * bool(trigger.until)
         if mission := mission_of(job):
+            if mission.state == "ended":
+                raise ToolFailed("Your mission has ended, so no trigger can wake it.")
             lines.append(f"Wakes mission {mission.id}: {trigger.say or trigger.prompt}")
         elif trigger.prompt:
             lines += [f"Role: {trigger.role}", f"Budget: {trigger.budget} a run"]

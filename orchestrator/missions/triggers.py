@@ -125,6 +125,13 @@ class Trigger(Section, frozen=True):
             else _number(text) > float(found[4])
         )
 
+    def picks(self, item: str) -> bool:
+        """The same for one item among many, where one with no number is only passed over."""
+        try:
+            return self.holds(item)
+        except ValueError:
+            return False
+
     def listens(self) -> str:
         pace = f"cron {self.cron}" if self.cron else f"every {self.every or '15m'}"
         what = {"at": "once", "cron": pace, "every": pace, "path": f"changes in {self.path}"}

@@ -115,18 +115,16 @@ class Watchers:
             raise ToolFailed(found["fault"])
         old = json.loads(job.reading or '""')
         if isinstance(items := found.get("items"), dict):
-            seen = old if isinstance(old, list) else []
-            fresh = [
-                words for key, words in items.items() if key not in seen and trigger.holds(words)
-            ]
-            state, news = (
-                json.dumps(list(dict.fromkeys([*items, *seen]))[:_ITEMS]),
-                "\n\n".join(fresh),
-            )
+            seen = dict.fromkeys(old if isinstance(old, list) else [])
+            fresh = (words for key, words in items.items() if key not in seen)
+            news = "\n\n".join(filter(trigger.picks, fresh))
+            state = json.dumps(list(items | seen)[: len(items) + _ITEMS])
             shown = f"A feed of {len(items)} items. The first:\n{next(iter(items.values()), '')}"
+        elif isinstance(old, list):  # Were it taken as a reading, every item would then look new.
+            raise ToolFailed("It was a feed, and what it gives now is not one.")
         else:
             shown = self.bench.store.secrets.redact(well_formed(found["text"]))[:_KEPT]
-            state, old = json.dumps(shown), old if isinstance(old, str) else ""
+            state = json.dumps(shown)
             holds = trigger.holds(shown)  # A condition counts when it comes to hold.
             wanted = holds and not (trigger.condition and job.reading and trigger.holds(old))
             news = await asyncio.to_thread(difference, old, shown) if wanted else ""

@@ -100,10 +100,7 @@ class Webhooks:
             if job.trigger.selector
             else {"text": text}
         )
-        try:
-            wanted = "text" in picked and job.trigger.holds(picked["text"])
-        except ValueError:
-            wanted = False
+        wanted = "text" in picked and job.trigger.picks(picked["text"])
         with db.transaction():
             if delivery and not db.change("INSERT OR IGNORE INTO inbox VALUES (?, ?)", *key):
                 return 200, "It was taken before."
