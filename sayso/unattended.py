@@ -21,6 +21,7 @@ from orchestrator.tools.tool import Workbench
 from orchestrator.turns.ending import Ending
 from orchestrator.turns.scheduler import Scheduler
 from sayso.settings import Settings
+from wire.console import ListPlans
 
 _GREETING_SECONDS = 10
 
@@ -47,6 +48,7 @@ class Unattended:
     def register(self, desk: Desk, chat: ChatControl) -> None:
         Schedules(self.runs, self._clock).register(desk, chat)
         plans = Plans(self.runs, self.runs.ending.approvals)
+        desk.register(ListPlans, plans.listing)
         chat.add("plans", plans.command, "list the plans; /plans rollback N goes back")
 
     def troubles(self) -> dict[str, str]:

@@ -145,6 +145,16 @@ async def discord(world):
     return await world.operator("discord")
 
 
+@pytest.fixture(scope="session")
+async def browser():
+    from tests.harness.browser import PROGRAM, chromium
+
+    if not PROGRAM:
+        lacking("Chromium")
+    async with chromium() as running:
+        yield running
+
+
 @pytest.fixture
 def assistant(world):
     return world.assistant

@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass
 
 from orchestrator.channels.intake import Caller
+from orchestrator.control.console.budget import clipped, fitting
 from orchestrator.gate.approvals import Approvals
 from orchestrator.gate.cards import difference, line
 from orchestrator.missions.plans import Version, proposed, versions
 from orchestrator.missions.runs import Runs
 from orchestrator.turns.chores import UNDOING
 from orchestrator.turns.typed import RESTORING
+from wire.console import ListPlans
 from wire.control import Report
 from wire.outbound import Block, code, plain
 
@@ -37,22 +39,35 @@ class Plans:
         if found[1]:
             return self._roll_back(own, int(found[3] or own[-1].number - 1), caller)
         blocks: list[Block] = []
-        before = ""
         for version in own:
-            text = proposed(store, version).text
-            blocks += [plain(self._line(version)), code(difference(before, text) or "The same.")]
-            before = text
+            blocks += [plain(self._line(version)), code(self._diff(version) or "The same.")]
         return Report(blocks=blocks)
 
+    def listing(self, request: ListPlans) -> Report:
+        store = self.runs.store
+        listed = (
+            version._asdict()
+            | {"goal": line(proposed(store, version).goal), "state": self._state(version)}
+            | {"diff": clipped(self._diff(version))}
+            for version in reversed(versions(store)[-2 * _LISTED :])
+        )
+        return Report.holding(versions=fitting(listed))
+
+    def _diff(self, version: Version) -> str:
+        store = self.runs.store
+        earlier = versions(store, "plan = ? AND call < ?", version.plan, version.call)
+        before = proposed(store, earlier[-1]).text if earlier else ""
+        return difference(before, proposed(store, version).text)
+
     def _line(self, version: Version) -> str:
-        card, state = self.approvals.latest(version.call), "not run"
+        goal = line(proposed(self.runs.store, version).goal)
+        return f"Plan {version.plan}, version {version.number}: {goal} ({self._state(version)})"
+
+    def _state(self, version: Version) -> str:
         if self.runs.turns.plan_of(version.turn) == version.call:
             steps = self.runs.ending.calls.steps_of(version.turn)
-            state = f"ran {steps.count('ran')} of {len(steps)} steps, in turn {version.turn}"
-        elif card:
-            state = card.state
-        goal = line(proposed(self.runs.store, version).goal)
-        return f"Plan {version.plan}, version {version.number}: {goal} ({state})"
+            return f"ran {steps.count('ran')} of {len(steps)} steps, in turn {version.turn}"
+        return card.state if (card := self.approvals.latest(version.call)) else "not run"
 
     def _roll_back(self, own: list[Version], number: int, caller: Caller) -> Report | None:
         """Undo the runs of the later versions, and propose that one again. Zero only undoes."""

@@ -21,6 +21,7 @@ from orchestrator.missions.runs import Happening, Runs
 from orchestrator.missions.triggers import Trigger
 from orchestrator.models.prices import money
 from orchestrator.store.store import Store
+from orchestrator.turns.table import TurnTable
 from wire.control import AddJobs, ListJobs, ListRuns, Replay, Report, SteerJob
 from wire.outbound import MAX_FOOTER, plain
 from wire.problem import Problem
@@ -62,16 +63,24 @@ class JobRecords:
         none = (
             f"There are no {'missions' if request.missions else 'schedules'}. Ask for one in words."
         )
-        listed = [
-            {"id": j.id, "title": j.title, "state": j.state, "due": j.due} for j in found[:1000]
-        ]
+        listed = list(map(self._facts, found[:1000]))
         return Report(blocks=[plain("\n".join(lines) or none)], data={"jobs": listed})
+
+    def _facts(self, job: StoredJob) -> dict[str, object]:
+        names = "id", "title", "state", "due", "until", "why", "step", "conversation"
+        facts = {name: getattr(job, name) for name in names}
+        facts |= {"listens": job.trigger.listens()[:200], "declared": bool(job.name)}
+        if job.conversation:
+            dollars, tokens = self.jobs.spent(job.id)
+            facts |= {"dollars": dollars, "tokens": tokens, "budget": job.trigger.budget}
+        return facts | {"waiting": "waiting" in self._states(job)}
+
+    def _states(self, job: StoredJob) -> set[str]:
+        return {turn.state for turn in TurnTable(self.store.db).runs_of(job.id)}
 
     def _mission(self, mission: StoredJob) -> str:
         (dollars, tokens), trigger = self.jobs.spent(mission.id), mission.trigger
-        states = {state for (state,) in self.store.db.rows(
-            "SELECT state FROM turns WHERE job = ? AND state != 'ended'", mission.id
-        )}  # fmt: skip
+        states = self._states(mission)
         now = (
             "It waits for you: /pending. "
             if "waiting" in states

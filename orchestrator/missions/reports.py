@@ -17,7 +17,7 @@ from wire.outbound import Block, Purpose, plain
 
 SNOOZE, DONE, RUN = "snooze", "done", "run"
 FAILURES = 3
-_ALIKE, _LOOP_SECONDS, _LATER = 5, 3600, 1800
+_ALIKE, _LOOP_SECONDS, _LATER = 5, 900, 1800
 """That many runs alike, within that time, are a loop. A mission that failed tries again later."""
 
 

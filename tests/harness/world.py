@@ -13,8 +13,15 @@ from tests.harness.waiting import until
 class World(contextlib.AsyncExitStack):
     """Nothing runs until `start`. Every address in the settings is a simulator's."""
 
+    def __init__(self, folder=None):
+        """A `folder` must not exist yet, and is removed afterwards."""
+        super().__init__()
+        self._folder = folder
+
     async def __aenter__(self):
-        folder = tempfile.mkdtemp(prefix="sayso-")
+        if self._folder:
+            self._folder.mkdir()
+        folder = self._folder or tempfile.mkdtemp(prefix="sayso-")
         self.callback(shutil.rmtree, folder)
         self.assistant = Assistant(folder)
         self.documents = self.assistant.user / "documents"

@@ -1,0 +1,73 @@
+"""Real Chromium, at the console of a real daemon."""
+
+import contextlib
+import shutil
+
+from playwright.async_api import async_playwright, expect
+
+from tests.harness.waiting import PATIENCE
+
+PROGRAM = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@contextlib.asynccontextmanager
+async def chromium():
+    """It can look no name up, so it reaches loopback alone."""
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    async with async_playwright() as driver:
+        browser = await driver.chromium.launch(executable_path=PROGRAM, args=[offline])
+        try:
+            yield browser
+        finally:
+            await browser.close()
+
+
+async def link_to(assistant):
+    ran = await assistant.cli("web")
+    assert ran.code == 0, ran.err
+    return ran.out.strip()
+
+
+class Console:
+    def __init__(self, page):
+        self.page, self.faults, self.requests = page, [], []
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", lambda error: self.faults.append(f"{error}\n{error.stack}"))
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.on("console", self._heard)
+
+    def _heard(self, message):
+        if "Content Security Policy" in message.text or "Trusted" in message.text:
+            self.faults.append(message.text)
+
+    async def enter(self, link):
+        self.origin = link.partition("/enter")[0]
+        await self.page.goto(link)
+        await self.sees("What do you need?")
+
+    async def go(self, place):
+        await self.page.goto(f"{self.origin}/#/{place}")
+
+    def text(self, text, within="body"):
+        return self.page.locator(within).get_by_text(text).locator("visible=true").first
+
+    async def sees(self, text, within="body"):
+        await expect(self.text(text, within)).to_be_visible()
+
+    async def lacks(self, text, within="body"):
+        await expect(self.text(text, within)).to_have_count(0)
+
+    async def presses(self, name, within="body"):
+        place = self.page.locator(within)
+        await place.get_by_role("button", name=name, exact=True).last.click()
+
+    async def opens(self, text, within="body"):
+        await self.text(text, within).click()
+
+    async def types(self, label, text):
+        await self.page.get_by_label(label, exact=True).fill(text)
+
+    async def says(self, text):
+        await self.types("Message", text)
+        await self.page.keyboard.press("Enter")
