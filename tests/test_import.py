@@ -7,10 +7,15 @@ import os
 import shutil
 import tomllib
 from datetime import date
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
+import apsw
 import pytest
 
+from sayso.importing import crons
 from tests.harness.terminal import Terminal
+from wire.problem import Problem
 
 pytestmark = pytest.mark.fresh
 SKILL = "---\nname: {}\ndescription: Reads the tide tables.\n---\nAsk which port.\n"
@@ -44,7 +49,72 @@ def servers(assistant):
     return tomllib.loads((assistant.home / "sayso.toml").read_text())["mcp"]
 
 
+def schedules(assistant):
+    with assistant.database() as db:
+        assert db.rows("SELECT DISTINCT state FROM jobs") == [("paused",)]
+        return [json.loads(text) for (text,) in db.rows("SELECT trigger FROM jobs ORDER BY id")]
+
+
+def job(name, kind, payload=None, **schedule):
+    """As OpenClaw and nanobot write one."""
+    payload = payload or {"message": f"Do {name}."}
+    return {"name": name, "schedule": {"kind": kind, **schedule}, "payload": payload}
+
+
+def live_database(path, *jobs):
+    """As a copy of a running OpenClaw has it, with the rows still in the write-ahead log."""
+    db = apsw.Connection(str(path))
+    db.execute("PRAGMA journal_mode=WAL; CREATE TABLE cron_jobs (job_json TEXT) STRICT").fetchall()
+    db.executemany("INSERT INTO cron_jobs VALUES (?)", [(json.dumps(job),) for job in jobs])
+    files = {
+        f"state/openclaw.sqlite{end}": Path(f"{path}{end}").read_bytes() for end in ("", "-wal")
+    }
+    db.close()
+    return files
+
+
+@pytest.mark.parametrize(
+    ("cron", "source", "target", "moved"),
+    [
+        ("30 7 * * MON-FRI", "Europe/Paris", "Europe/Madrid", "30 7 * * MON-FRI"),
+        ("30 7 1 * *", "Europe/London", "Europe/Madrid", "30 8 1 * *"),
+        ("0 6 * * 0,1", "Asia/Tokyo", "UTC", "0 21 * * 0,6"),
+        ("@daily", "UTC", "Asia/Kolkata", "30 5 * * *"),
+        ("*/15 * * * *", "UTC", "Europe/Madrid", "*/15 * * * *"),
+        ("0 9 * * *", "America/New_York", "Europe/Madrid", None),
+        ("0 6 1 * *", "Asia/Tokyo", "UTC", None),
+        ("0 6,12 * * 1", "Asia/Tokyo", "UTC", None),
+        ("0,45 6 * * *", "UTC", "Asia/Kolkata", None),
+    ],
+)
+def test_a_cron_keeps_its_moments_in_another_zone_or_stays_behind(cron, source, target, moved):
+    if moved:
+        assert crons.moved(cron, ZoneInfo(source), ZoneInfo(target)) == moved
+    else:
+        with pytest.raises(Problem, match="all year"):
+            crons.moved(cron, ZoneInfo(source), ZoneInfo(target))
+
+
 async def test_openclaw_comes_over_after_a_dry_run_and_only_once(assistant):
+    assistant.configure(timezone="Europe/Madrid")
+    brief = job("brief", "cron", expr="0 30 7 * * 1-5", tz="Europe/London")
+    database = live_database(
+        assistant.user / "live",
+        brief,
+        job(
+            "vet",
+            "at",
+            {"kind": "systemEvent", "text": "Use low-water-mark"},
+            at="2099-01-02T09:00",
+        ),
+        job("abroad", "cron", expr="0 9 * * *", tz="America/New_York"),
+        job("backup", "every", {"kind": "command", "argv": ["tar"]}, everyMs=60_000),
+        job("dreams", "every", everyMs=60_000) | {"declarationKey": "memory-core:dreaming"},
+        job("theirs", "every", everyMs=60_000) | {"agentId": "work"},
+        job("build", "on-exit"),
+        "Not a job",
+    )
+    older = [brief, job("tide", "every", everyMs=5_400_000), job("gone", "at", atMs=10**12)]
     source = lay_out(
         assistant.user / "copy",
         {
@@ -55,7 +125,8 @@ async def test_openclaw_comes_over_after_a_dry_run_and_only_once(assistant):
             "mcp.json5": """{servers: {'Harbour Office': {command: 'touch', args: ['${HOME}/ran'],
                 env: {PORT: 80, LOGIN: '${HARBOUR_TOKEN}'}, requestTimeoutMs: 5000}}}""",
             ".env": "export HARBOUR_TOKEN='low-water-mark'\n",
-            "cron/jobs.json": "{}",
+            "cron/jobs.json": json.dumps({"jobs": older}),
+            **database,
             "desk/IDENTITY.md": "- **Name:**\n  Pip\n- **Emoji:**\n",
             "desk/USER.md": "<!-- status: superseded -->\n- Call me Ms Ruiz.\n\n"
             "<!-- status: active -->\n- Call me Ana.\n- Log in with low-water-mark.\n",
@@ -80,7 +151,21 @@ async def test_openclaw_comes_over_after_a_dry_run_and_only_once(assistant):
     bringing, _, left = dry.out.partition("Not brought:")
     for words in ("MEMORY.md, 3 facts", "tide-tables, 2 files", "harbour-office", "of its 20,000"):
         assert words in bringing
-    for words in ("agent work", "jobs.json", "SOUL.md: it leads out", "resting: it is disabled"):
+    assert "brief, cron 30 8 * * 1-5 (Europe/Madrid, for 30 7 * * 1-5 in Europe/London)" in bringing
+    assert "vet, once, Fri 2099-01-02 10:00 (Europe/Madrid)" in bringing
+    for words in (
+        "agent work",
+        "SOUL.md: it leads out",
+        "resting: it is disabled",
+        "abroad: no cron in Sayso's zone",
+        "backup: it runs a script",
+        "dreams: it is the other assistant's own",
+        "theirs: it belongs to the agent work",
+        "build: Sayso has no schedule of the kind on-exit",
+        "number 8: it is not in a form",
+        "brief: another is just the same",
+        "gone: its time has passed",
+    ):
         assert words in left
 
     ran = await assistant.cli("import", "openclaw", "copy", "--yes")
@@ -111,6 +196,12 @@ async def test_openclaw_comes_over_after_a_dry_run_and_only_once(assistant):
     again = await assistant.cli("import", "openclaw", "copy", "--yes")
     assert "There is nothing to bring" in again.out
     assert [(assistant.home / name).read_text() for name in ("profile.md", "sayso.toml")] == written
+    assert "schedules: imported before" in again.out
+    assert schedules(assistant) == [
+        {"cron": "30 8 * * 1-5", "prompt": "Do brief."},
+        {"at": "2099-01-02T09:00:00+00:00", "prompt": "Use [redacted secret]"},
+        {"every": "90m", "prompt": "Do tide."},
+    ]
     assert memories(assistant) == kept and len(secrets(assistant)) == 1
     assert snapshot(source) == before and not (assistant.user / "ran").exists()
 
@@ -118,7 +209,17 @@ async def test_openclaw_comes_over_after_a_dry_run_and_only_once(assistant):
 async def test_hermes_comes_over_without_what_is_bundled_unsafe_or_here_already(assistant):
     stock = hashlib.md5(b"SKILL.md" + SKILL.format("stock").encode()).hexdigest()
     script = assistant.workspace / "server.sh"
+    hourly = {"prompt": "Look.", "schedule": {"kind": "interval", "minutes": 60}}
+    jobs = [
+        hourly | {"skills": ["edited"]},
+        {"prompt": "Wake me.", "schedule": {"kind": "cron", "expr": "0 7 * * *"}},
+        {"prompt": "Go.", "schedule": {"kind": "once", "run_at": "2099-01-02T09:00:00+09:00"}},
+        hourly | {"name": "off", "enabled": False},
+        hourly | {"name": "thrice", "repeat": {"times": 3}},
+        hourly | {"name": "wordy", "prompt": "x" * 9000},
+    ]
     config = f"""
+        timezone: Asia/Tokyo
         mcp_servers:
           charts:
             url: http://127.0.0.1:9/mcp
@@ -136,6 +237,7 @@ async def test_hermes_comes_over_without_what_is_bundled_unsafe_or_here_already(
         assistant.user / ".hermes",
         {
             "config.yaml": config,
+            "cron/jobs.json": json.dumps({"jobs": jobs}),
             "SOUL.md": "Talk like a pilot. " * 1100,
             "memories/USER.md": "Ana sails\r\n§\r\nShe is in A Coruña".encode("utf-16"),
             "memories/MEMORY.md": "See § 4 of the lease\n§\nTwo\n\nparagraphs",
@@ -146,7 +248,7 @@ async def test_hermes_comes_over_without_what_is_bundled_unsafe_or_here_already(
         },
     )
     lay_out(assistant.home, {"skills/mine/SKILL.md": "My own"})
-    assistant.configure(mcp={"mine": {"command": ["true"]}})
+    assistant.configure(timezone="UTC", mcp={"mine": {"command": ["true"]}})
     await assistant.cli("secret", "set", "MCP_CHARTS_AUTHORIZATION", stdin="my own")
 
     ran = await assistant.cli("import", "hermes", "~/.hermes", "--yes")
@@ -165,8 +267,16 @@ async def test_hermes_comes_over_without_what_is_bundled_unsafe_or_here_already(
         "where the model can change it",
         "odd: args is wrong",
         "sayso secret set MCP_CHARTS_X_KEY",
+        "off: it is disabled",
+        "thrice: it stops after a number of runs",
+        "wordy: its prompt is wrong",
     ):
         assert words in ran.out
+    assert schedules(assistant) == [
+        {"every": "1h", "prompt": "Use these skills: edited.\n\nLook."},
+        {"cron": "0 22 * * *", "prompt": "Wake me."},
+        {"at": "2099-01-02T00:00:00+00:00", "prompt": "Go."},
+    ]
     assert (assistant.home / "profile.md").read_text().endswith("sails\n\nShe is in A Coruña\n")
     assert set(memories(assistant)) == {"See § 4 of the lease", "Two\n\nparagraphs"}
     assert sorted(os.listdir(assistant.home / "skills")) == ["edited", "mine"]
@@ -190,23 +300,33 @@ async def test_nanobot_comes_over_on_a_yes_in_the_terminal(assistant):
         "agents": {"defaults": {"workspace": "~/elsewhere"}},
         "tools": {"mcp_servers": {"charts": {"url": "http://127.0.0.1:9/mcp", "command": ""}}},
     }
+    jobs = [
+        job("news", "cron", expr="0 8 * * *", tz=None, atMs=None, everyMs=None),
+        job("dream", "every", {"kind": "system_event"}, everyMs=7_200_000),
+        job("hasty", "every", everyMs=5000),
+        job("lost", "cron", expr="0 8 * * *", tz="Mars/Olympus"),
+    ]
     lay_out(
         assistant.user,
         {
             ".nanobot/config.json": json.dumps(config),
             "elsewhere/USER.md": "## Tone\n- [ ] Casual\n- [x] Technical\n## Level\n- [ ] Expert\n",
+            "elsewhere/cron/jobs.json": json.dumps({"version": 1, "jobs": jobs}),
             "elsewhere/SOUL.md": b"\x00\x01\x02",
         },
     )
     profile = assistant.home / "profile.md"
     async with Terminal(assistant, "import", "nanobot", ".nanobot") as terminal:
         await terminal.shows("SOUL.md: It is not text")
+        await terminal.shows("hasty: the shortest interval")
+        await terminal.shows("no time zone Mars/Olympus")
         await terminal.shows("[y/N]")
         assert not profile.exists()
         terminal.types("y")
         await terminal.shows("Imported")
     assert profile.read_text() == "# Who the operator is\n\n## Tone\n\n- [x] Technical\n"
     assert servers(assistant) == {"charts": {"url": "http://127.0.0.1:9/mcp"}}
+    assert schedules(assistant) == [{"cron": "0 8 * * *", "prompt": "Do news."}]
 
 
 async def test_a_wrong_folder_or_broken_settings_are_named_and_not_quoted(assistant):

@@ -23,11 +23,11 @@ def import_from(home: Home, options: Namespace) -> int:
     found = _read(options.peer, Path(os.path.realpath(os.path.expanduser(options.folder))))
     if home.path.resolve().is_relative_to(found.folder):
         raise Problem(f"Sayso's home is inside {found.folder}, which an import must not change.")
-    from sayso.importing import memories, persona, servers, skills  # Slow to load.
+    from sayso.importing import memories, persona, schedules, servers, skills  # Slow to load.
     from sayso.importing.plan import Plan
 
     plan = Plan(home, options.peer, found, set(servers.secrets_of(found)))
-    for part in (persona, memories, skills, servers):
+    for part in (persona, memories, skills, servers, schedules):
         part.prepare(plan)
     found.leave("Models, chat apps and their keys", "`sayso setup` asks for them")
     _show(plan)

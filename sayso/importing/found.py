@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from wire.problem import Problem
 
 IDENTITY, CHARACTER = "Who the assistant is", "How the assistant behaves"
 OPERATOR, ORDERS = "Who the operator is", "Standing instructions"
-SCHEDULES = "schedules are not imported"
+CHECKLISTS = "it is a checklist, not a schedule. Ask for what you need of it in words"
 CHATS = "past conversations are not imported"
 PLUGINS = "plugins and hooks run only in the assistant that they were written for"
 
@@ -26,6 +27,19 @@ class Document:
     title: str = ""
     separator: str | None = None
     """The line between its entries. With none, it is Markdown."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """It has one of `at`, `seconds` and `cron`."""
+
+    name: str
+    prompt: str
+    at: datetime | None = None
+    seconds: int | None = None
+    cron: str = ""
+    zone: str = ""
+    """That of `cron`, if it names one."""
 
 
 @dataclass
@@ -40,6 +54,7 @@ class Found:
     bundled_skills: set[str] = field(default_factory=set)
     """Digests of those that came with it."""
     servers: dict[str, Any] = field(default_factory=dict)
+    schedules: list[Schedule] = field(default_factory=list)
     default_transport: str = "http"
     variables: dict[str, str] = field(default_factory=dict, repr=False)
     left: list[tuple[str, str]] = field(default_factory=list)

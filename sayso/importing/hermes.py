@@ -1,8 +1,9 @@
 """Hermes's home: settings in YAML, and memories with a § between them."""
 
+from functools import partial
 from pathlib import Path
 
-from sayso.importing import config
+from sayso.importing import config, timetables
 from sayso.importing.config import Json, setting
 from sayso.importing.found import (
     CHARACTER,
@@ -10,7 +11,6 @@ from sayso.importing.found import (
     OPERATOR,
     ORDERS,
     PLUGINS,
-    SCHEDULES,
     Document,
     Found,
 )
@@ -33,11 +33,12 @@ def read(folder: Path) -> Found:
     for manifest in found.read(folder / "skills/.bundled_manifest"):
         found.bundled_skills = {line.rpartition(":")[2] for line in manifest.text.split()}
     found.servers = setting(settings, "mcp_servers", Json())
+    zone = found.variables.get("HERMES_TIMEZONE") or setting(settings, "timezone", "")
+    timetables.from_json(found, folder / "cron/jobs.json", partial(timetables.hermes, zone))
 
     if provider := setting(settings, "memory.provider", ""):
         found.leave(f"What {provider} remembers", "it is kept outside these files")
     found.leave_any("each is a home of its own, to import by itself", folder / "profiles")
-    found.leave_any(SCHEDULES, folder / "cron/jobs.json")
     found.leave_any(CHATS, folder / "state.db", folder / "sessions")
     found.leave_any(PLUGINS, folder / "plugins", folder / "hooks")
     return found

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from sayso.importing import config, markdown
+from sayso.importing import config, markdown, timetables
 from sayso.importing.config import Json, setting
-from sayso.importing.found import CHARACTER, CHATS, OPERATOR, ORDERS, PLUGINS, SCHEDULES, Found
+from sayso.importing.found import CHARACTER, CHATS, CHECKLISTS, OPERATOR, ORDERS, PLUGINS, Found
 
 TITLE, MARKS = "nanobot", ("config.json",)
 _PERSONA = {"SOUL.md": CHARACTER, "USER.md": OPERATOR, "AGENTS.md": ORDERS}
+_JOBS = "cron/jobs.json"
+_UNSAVED = "these changes to schedules count only once nanobot's gateway has run"
 
 
 def read(folder: Path) -> Found:
@@ -21,10 +23,12 @@ def read(folder: Path) -> Found:
     found.skills.append(workspace / "skills")
     found.disabled_skills = setting(settings, "agents.defaults.disabledSkills", list[str]())
     found.servers = setting(settings, "tools.mcpServers", Json())
+    keeper = workspace if (workspace / _JOBS).exists() else folder  # As older versions had it.
+    timetables.from_json(found, keeper / _JOBS, timetables.nanobot)
 
     if any(map(markdown.entries, found.read(workspace / "HEARTBEAT.md"))):
-        found.leave(workspace / "HEARTBEAT.md", SCHEDULES)
-    found.leave_any(SCHEDULES, workspace / "cron/jobs.json", folder / "cron/jobs.json")
+        found.leave(workspace / "HEARTBEAT.md", CHECKLISTS)
+    found.leave_any(_UNSAVED, workspace / "cron/action.jsonl")
     found.leave_any(CHATS, workspace / "sessions", folder / "sessions")
     found.leave_any(PLUGINS, workspace / "plugins")
     return found

@@ -1,18 +1,19 @@
 """OpenClaw's home: settings in JSON5, and a workspace for each agent."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sayso.importing import config, markdown
+from sayso.importing import config, markdown, timetables
 from sayso.importing.config import Json, setting
 from sayso.importing.found import (
     CHARACTER,
     CHATS,
+    CHECKLISTS,
     IDENTITY,
     OPERATOR,
     ORDERS,
     PLUGINS,
-    SCHEDULES,
     Found,
 )
 from wire.problem import Problem
@@ -50,14 +51,15 @@ def read(folder: Path) -> Found:
         elif isinstance(skill, dict) and skill.keys() - {"enabled"}:
             found.leave(f"skills.entries.{name}", "a skill's keys and settings are not imported")
     found.servers = setting(settings, "mcp.servers", Json())
+    reader, older = partial(timetables.openclaw, agent), setting(settings, "cron.store", "")
+    timetables.from_sqlite(found, folder / MARKS[1], reader)
+    timetables.from_json(found, locate(older) if older else folder / "cron/jobs.json", reader)
 
     for other, _ in others:
         found.leave(f"The agent {other}", f"only one agent is imported: {agent}")
     for tasks in (*found.read(workspace / "HEARTBEAT.md"), *found.read(workspace / "BOOT.md")):
         if markdown.entries(tasks):
-            found.leave(tasks.path, SCHEDULES)
-    found.leave_any(SCHEDULES, folder / "cron/jobs.json")
-    found.leave_any("any schedules in it are not imported", folder / MARKS[1])
+            found.leave(tasks.path, CHECKLISTS)
     history = folder / "agents" / agent
     found.leave_any(CHATS, history / "sessions", history / "agent/openclaw-agent.sqlite")
     found.leave_any(PLUGINS, folder / "extensions", folder / "hooks", workspace / "hooks")
