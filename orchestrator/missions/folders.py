@@ -19,7 +19,7 @@ from orchestrator.missions.jobs import Jobs, StoredJob
 from orchestrator.missions.runs import Happening
 from orchestrator.missions.watchers import Reading
 from orchestrator.tools.copies import State
-from orchestrator.tools.journal import Journal
+from orchestrator.tools.journal import RECOVERED, Journal
 from orchestrator.tools.tool import ToolFailed, Workbench
 from runner import files, text, tree
 from wire.codec import well_formed
@@ -160,9 +160,12 @@ class Folders:
         db, pairs = self.bench.store.db, []
         query = """SELECT path, before, after,
                    (SELECT min(at) FROM events WHERE turn = changes.turn)
-                   FROM changes WHERE at >= ? ORDER BY at"""
+                   FROM changes WHERE at >= ?1 AND NOT EXISTS (
+                       SELECT 1 FROM turns JOIN events ON events.turn = turns.id
+                       WHERE root = changes.turn AND kind = ?2 AND events.at >= ?1
+                   ) ORDER BY at"""
         own, since = defaultdict(list), float(job.reading or 0)
-        for path, *states in db.rows(query, since):
+        for path, *states in db.rows(query, since, RECOVERED):
             own[os.fsdecode(path)].append(states)
         for name, seen in sorted(now.items()):
             query = "SELECT signature, digest, text FROM watched WHERE job = ? AND path = ?"

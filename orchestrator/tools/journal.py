@@ -22,6 +22,8 @@ from wire.settings import Section
 _UNSURE: tree.Signature = (0, 0, 0, 0, 0)
 _COARSEST_NS = 2_000_000_000  # A file that is newer could change again, and keep its times.
 _ARTIFACTS_A_CALL = 20
+RECOVERED = "changes.recovered"
+"""What that turn is said to have changed includes whatever changed while Sayso was off."""
 _RECORD = """
     INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET
     before = iif(after = excluded.before, before, excluded.before),  -- Else someone came between.
@@ -66,6 +68,9 @@ class Journal:
     async def recover(self) -> None:
         """Record the changes of commands that a crash cut short."""
         for (call,) in self._db.rows("SELECT call FROM watches"):
+            with self._db.transaction():
+                scope = replace(self._store.log.record(call).scope, cause=call)
+                self._store.log.append(RECOVERED, scope)
             await self._finish(call)
 
     @contextlib.asynccontextmanager
