@@ -8,12 +8,16 @@ import signal
 import sys
 import time
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
+from functools import partial
 
 import psutil
 
 from bench import sabotage
-from bench.traffic import KINDS, Traffic
+from bench.jobs import AWAY, KINDS
+from bench.sources import Sources
+from bench.traffic import Traffic
 from tests.harness.operators import OPERATORS
 from tests.harness.waiting import until
 from tests.harness.world import World
@@ -25,10 +29,18 @@ BACKLOG = 30
 
 async def keep_sending(traffic: Traffic, dice: random.Random) -> None:
     while True:
-        platform, kind = dice.choice(list(OPERATORS)), dice.choice([*KINDS, "approve"])
+        platform = dice.choice(list(OPERATORS))
+        source = dice.choice(list(AWAY)) if dice.random() < 0.4 else "chat"
+        kind = dice.choice(AWAY.get(source, [*KINDS, "approve"]))
         if traffic.unended(platform) < BACKLOG:
-            await traffic.send(platform, kind)
+            await traffic.send(platform, kind, source)
         await asyncio.sleep(dice.uniform(0, 0.6))
+
+
+async def edit_offline(traffic: Traffic, dice: random.Random) -> None:
+    platform, kind = dice.choice(list(OPERATORS)), dice.choice(AWAY["file"])
+    if traffic.unended(platform) < BACKLOG:
+        await traffic.send(platform, kind, "offline")
 
 
 async def keep_attending(world: World, traffic: Traffic) -> None:
@@ -63,7 +75,9 @@ def at_work(world: World) -> bool:
     )
 
 
-async def kill(world: World, victim: str, seen: set[psutil.Process]) -> bool:
+async def kill(
+    world: World, victim: str, seen: set[psutil.Process], meanwhile: Callable[[], Awaitable[None]]
+) -> bool:
     assistant = world.assistant
     children = assistant.children()
     seen.update(children)
@@ -73,6 +87,7 @@ async def kill(world: World, victim: str, seen: set[psutil.Process]) -> bool:
             with contextlib.suppress(psutil.NoSuchProcess):
                 child.kill()
         await assistant.stop(signal.SIGKILL)
+        await meanwhile()
         await assistant.launch()
         return True
     if child := assistant.child(victim):
@@ -96,13 +111,15 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
     async with World() as world:
         for platform in OPERATORS:
             await world.operator(platform)
-        traffic = Traffic(world)
+        traffic = Traffic(world, sources := Sources(world))
         if without:
             sabotage.remove(without, world.assistant)
         await world.start()
+        await sources.ready()
         jobs = keep_sending(traffic, traffic_dice), keep_failing(world, outage_dice, faults)
         tasks = list(map(asyncio.create_task, jobs))
         attending = asyncio.create_task(keep_attending(world, traffic))
+        edit = partial(edit_offline, traffic, dice)
         while faults["kills"] < kills:
             assert not attending.done(), attending.exception()
             world.operators["discord"].sim.settings.logins_left = 1000  # Years, in an hour.
@@ -111,7 +128,7 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
                 with contextlib.suppress(AssertionError):
                     await until(lambda: at_work(world), patience=4)
             await asyncio.sleep(dice.uniform(0, 0.6))
-            faults["kills"] += await kill(world, dice.choice(VICTIMS), seen)
+            faults["kills"] += await kill(world, dice.choice(VICTIMS), seen, edit)
             if faults["kills"] % 100 == 0:
                 print(f"{faults['kills']} kills, {traffic.unended()} jobs open…", file=sys.stderr)
         for task in tasks:
@@ -130,12 +147,15 @@ async def run(kills: int, seed: int, without: str | None = None, patience: float
         await world.assistant.stop()
         audit = await world.assistant.cli("audit", "verify")
         verdict = traffic.judge()
+        parts = {source: asdict(traffic.judge(source)) for source in ("chat", *AWAY, "offline")}
         for job in traffic.lost():
             print(f"Lost: {job}", file=sys.stderr)
     left = sum(map(alive, seen))
     figures = {**faults, **asdict(verdict), "processes left": left}
+    print(f"{'':16} {'all':>6}", *(f"{source:>8}" for source in parts))
     for name, figure in (figures | {"seconds": round(time.monotonic() - began)}).items():
-        print(f"{name.replace('_', ' '):16} {figure}")
+        shares = (f"{part[name]:8}" for part in parts.values() if name in part)
+        print(f"{name.replace('_', ' '):16} {figure:6}", *shares)
     print((audit.out + audit.err).strip())
     return verdict.holds and audit.code == 0 and not left
 
