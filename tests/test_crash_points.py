@@ -11,7 +11,9 @@ import re
 import pytest
 
 from bench import chaos, sabotage
-from bench.traffic import KINDS, Traffic
+from bench.jobs import AWAY, KINDS
+from bench.sources import Sources
+from bench.traffic import Traffic
 from tests.harness.operators import OPERATORS
 from tests.harness.waiting import until
 
@@ -21,10 +23,14 @@ STEPS = """
     turn.started turn.resumed model model.failed model.answered call.requested call.judged
     approval.asked call.deferred button.pressed approval.decided call.started effect
     call.finished turn.ended message.queued
-    spending sweep copies change changes watch write
+    jobs spending sweep copies change changes watch write
     cursor adapter.cursor.moved
     message.part_delivered message.delivered adapter.hello adapter.message.received
     adapter.button.pressed adapter.send.answer adapter.send.part adapter.send.card adapter.edit
+""".split()  # noqa: SIM905
+AWAY_STEPS = """
+    job.added due check schedule.due file.changed webhook.received trigger.fired job.reported
+    notes wake job.ended mode.chosen plan.locked
 """.split()  # noqa: SIM905
 OCCASIONAL = {
     "message.copy_found",
@@ -33,17 +39,26 @@ OCCASIONAL = {
     "turn.steered",
     "adapter.send.notice",
 }
-POINTS = [f"{side}:{step}" for step in STEPS for side in ("before", "after")]
-CASES = list(itertools.product(POINTS, OPERATORS))
-if not os.environ.get("SAYSO_TEST_ALL_CRASHES"):
-    CASES = random.Random(1).sample(CASES, 4)
+CHAT_ROUND = [(kind, "chat") for kind in KINDS]
+AWAY_ROUND = [(kinds[0], source) for source, kinds in AWAY.items()]
 
 
-async def play(world, platform, point="", kinds=KINDS):
-    """One job of each kind. The daemon is started again whenever it has died."""
-    assistant, traffic = world.assistant, Traffic(world)
+def cases(steps, sample):
+    points = [f"{side}:{step}" for step in steps for side in ("before", "after")]
+    every = list(itertools.product(points, OPERATORS))
+    return (
+        every
+        if os.environ.get("SAYSO_TEST_ALL_CRASHES")
+        else random.Random(1).sample(every, sample)
+    )
+
+
+async def play(world, platform, point="", jobs=CHAT_ROUND):
+    """A round of jobs. The daemon is started again whenever it has died."""
     await world.operator(platform)
-    armed = assistant.arm(point)
+    sources = Sources(world) if any(source != "chat" for _, source in jobs) else None
+    assistant, traffic = world.assistant, Traffic(world, sources)
+    armed = assistant.arm("" if sources else point)
 
     async def running(condition):
         if assistant.process.returncode is not None:
@@ -53,34 +68,40 @@ async def play(world, platform, point="", kinds=KINDS):
 
     await assistant.launch()
     await until(lambda: running(lambda: f"{platform.title()}: connected" in assistant.latest))
-    for kind in kinds:
-        await traffic.send(platform, kind)
+    if sources:  # Only now, so that it is the round that meets the point, and not the start.
+        await sources.ready()
+        armed = assistant.arm(point)
+    for kind, source in jobs:
+        await traffic.send(platform, kind, source)
     await until(lambda: running(lambda: not world.busy()), lambda: (traffic.jobs, assistant.output))
     assert not armed.exists(), "the crash point was never reached"
     return traffic
 
 
-@pytest.mark.parametrize(("point", "platform"), CASES)
+@pytest.mark.parametrize(("point", "platform"), cases(STEPS, 3) + cases(AWAY_STEPS, 1))
 async def test_nothing_is_lost_or_done_twice(world, point, platform, bubblewrap):
-    verdict = (await play(world, platform, point)).judge()
+    jobs = AWAY_ROUND if point.partition(":")[2] in AWAY_STEPS else CHAT_ROUND
+    verdict = (await play(world, platform, point, jobs)).judge()
 
     assert verdict.holds, verdict
     assert verdict.set_aside == 0
-    assert verdict.unknown <= 1
+    assert verdict.unknown <= 1 or jobs is AWAY_ROUND  # Whose runs are at work side by side.
     assert (await world.assistant.cli("audit", "verify")).code == 0
 
 
 async def test_the_list_has_every_point_that_a_round_passes(world, bubblewrap):
-    await play(world, "telegram")
+    await play(world, "telegram", jobs=CHAT_ROUND + AWAY_ROUND)
 
     passed = set(re.findall(r"after:(.+)", (world.assistant.user / "crash/passed").read_text()))
-    assert passed - OCCASIONAL == set(STEPS)
+    passed.add("jobs")  # Where the settings declare some, that commit is named job.added.
+    assert passed - OCCASIONAL == {*STEPS, *AWAY_STEPS}
 
 
 async def test_the_check_catches_an_effect_that_runs_twice(world, bubblewrap):
     sabotage.remove("intent", world.assistant)
 
-    assert (await play(world, "telegram", "after:effect", kinds=["approve"])).judge().run_twice == 1
+    traffic = await play(world, "telegram", "after:effect", [("approve", "chat")])
+    assert traffic.judge().run_twice == 1
 
 
 async def test_the_check_catches_a_lost_message(world, telegram):
