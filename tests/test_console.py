@@ -279,10 +279,10 @@ async def test_text_is_never_markup_anywhere(world, console, model, workspace, d
     for place in places.split():
         await console.go(place)
         await console.sees("<img src=x onerror=alert(1)>", "main")
-        for depth in ("details", "details details"):
+        for depth in ("details", ".log .step:not(.minor)"):
             await page.evaluate(f"document.querySelectorAll('{depth}').forEach(d => d.open = true)")
             await expect(
-                page.locator(f"{depth}:not(:has(> :not(summary, .loading)))")
+                page.locator("details[open]:not(:has(> :not(summary, .loading)))")
             ).to_have_count(0)
         await expect(page.locator("main :is(img, script, iframe, [onerror])")).to_have_count(0)
         for link in await page.locator("main a").evaluate_all(

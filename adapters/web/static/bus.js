@@ -105,6 +105,13 @@ export function refresh({ all = true } = {}) {
   for (const query of queries.values()) if (all || query.live) load(query);
 }
 
+let timer;
+
+/** Answers that come together are drawn together. */
+function redrawSoon() {
+  timer ??= setTimeout(() => redraw((timer = null)), 10);
+}
+
 async function load(query) {
   query.stale = true;
   if (query.loading) return;
@@ -113,7 +120,7 @@ async function load(query) {
     query.stale = false;
     const report = await ask(query.kind, query.fields);
     if (!(report.lost && query.report)) query.report = report;
-    redraw();
+    redrawSoon();
   }
   query.loading = false;
 }

@@ -1,0 +1,98 @@
+"""Fills a home's store as long use would, through the store's own code and with no daemon."""
+
+import contextlib
+import json
+import random
+import time
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from orchestrator.models.messages import Advice, Call, Said, Text
+from orchestrator.store.log import NOWHERE, Scope
+from orchestrator.store.memories import Memory
+from orchestrator.store.outbox import Route
+from orchestrator.store.store import Store
+from orchestrator.turns.calls import CallTable
+from orchestrator.turns.history import History
+from orchestrator.turns.table import TurnTable
+from wire.outbound import Delivery, plain
+
+_ROUTE = Route("telegram", "1001")
+_COST = {"model": "openai/sim", "tokens_in": 3000, "tokens_out": 80, "dollars": 0.01}
+
+
+class Past:
+    """A turn in three calls a tool, and one in a hundred fails. A conversation has about 25."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.chance = store, random.Random(1)
+        self.turns, self.history = TurnTable(store.db), History(store)
+        self.calls = CallTable(store, self.history)
+        letters = "aeioubcdfglmnprst"
+        self.vocabulary = ["".join(self.chance.choices(letters, k=6)) for _ in range(20_000)]
+
+    def words(self, count: int) -> str:
+        places = (int(20_000 ** self.chance.random()) - 1 for _ in range(count))  # Zipf's law.
+        return " ".join(self.vocabulary[place] for place in places)
+
+    def turn(self) -> None:
+        log, turns, text = self.store.log, self.turns, self.words(15)
+        if self.chance.random() < 1 / 25:
+            turns.new_conversation(_ROUTE)
+        scope = Scope(turns.conversation_of(_ROUTE), turns.next_id(), "default")
+        self.store.db.change("INSERT INTO inbox VALUES ('telegram', ?)", f"past {scope.turn}")
+        facts = {"channel": "telegram", "typed": True, "sent_at": time.time()}
+        scope = replace(
+            scope, cause=(cause := log.append("message.received", scope, text, **facts))
+        )
+        turns.add(scope, cause, _ROUTE)
+        self.history.remember("turn.started", scope, Said(text=text, typed=len(text)), "operator")
+        if self.chance.random() < 1 / 3:
+            self._call(scope)
+        advice = Advice(parts=[Text(text=self.words(60))], author="openai/sim")
+        self.history.remember("model.answered", scope, advice, "model", **_COST)
+        turns.set_state(scope.turn, "ended")
+        log.append(
+            "turn.ended", scope, outcome="answer" if self.chance.random() > 0.01 else "failure"
+        )
+        self.store.outbox.post(_ROUTE, scope, "answer", [plain(advice.text)])
+        for (number,) in self.store.db.rows("SELECT max(id) FROM outbox"):
+            self.store.outbox.confirm(number, Delivery(message=str(number)))
+
+    def _call(self, scope: Scope) -> None:
+        call = Call(id=f"c{scope.turn}", name="fs_read", arguments=json.dumps({"path": "notes"}))
+        asked = self.history.remember(
+            "model.answered", scope, Advice(parts=[call]), "model", **_COST
+        )
+        self.calls.add(replace(scope, cause=asked), call)
+        (stored,) = self.calls.open_of(scope.turn or 0)
+        self.store.log.append("call.judged", stored.scope, tool="fs.read", ruling="allow")
+        self.calls.start(stored, tool="fs.read")
+        self.calls.finish(stored, "ran", self.words(150), tool="fs.read")
+
+    def spend(self) -> None:
+        for back in range(1, 366):
+            for purpose in ("chat", "summaries", "job 1", "job 2", "job 3"):
+                row = str(date.today() - timedelta(back)), "openai/sim", "default", purpose
+                change = "INSERT INTO spending VALUES (?, ?, ?, ?, 50, 150000, 4000, 0, 0.1, 0, 90)"
+                self.store.db.change(change, *row)
+
+
+def fill(home: Path, turns: int, memories: int = 0, megabytes: int = 0) -> int:
+    """Return the number of events. The artifacts are of a megabyte each, and all differ."""
+    with contextlib.closing(Store.open(home, str)) as store:
+        past, db = Past(store), store.db
+        for start in range(0, turns, 500):
+            with db.transaction():
+                for _ in range(min(500, turns - start)):
+                    past.turn()
+        with db.transaction():
+            past.spend()
+            for number in range(memories):
+                store.memories.keep(Memory(f"{past.words(1)}/{number}", past.words(20)), NOWHERE)
+        for number in range(megabytes):
+            with db.transaction():
+                data = past.chance.randbytes(1_000_000)
+                store.artifacts.keep(f"attached {number}", data, number + 1, number + 1)
+        return int(db.value("SELECT max(id) FROM events"))
