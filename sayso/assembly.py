@@ -190,6 +190,7 @@ class Orchestrator:
         )
         while True:
             with contextlib.suppress(StoreFailed):
+                await self._store.log.durable()
                 self._approvals.expire()
                 self._persona.publish()
                 self._approvals.nudge(limits.nudge_seconds, self.roster.reachable())

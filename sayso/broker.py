@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.store.keys import write_private
-from sayso.children import Process, dismiss, spawn
+from sayso.children import dismiss
+from sayso.launching import Process, spawn
 from wire.bus import Login
 from wire.problem import Problem
 from wire.subjects import CORE, Subjects

@@ -31,7 +31,8 @@ from runner.command import Unavailable, Walls
 from sayso.broker import Broker, find_server
 from sayso.children import dismiss
 from sayso.home import Home
-from sayso.settings import TOKENS, Settings
+from sayso.launching import TOKENS
+from sayso.settings import Settings
 from wire.bus import Bus
 from wire.problem import Problem
 from wire.subjects import CORE

@@ -6,44 +6,26 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from adapters.process import GIVE_UP, Briefing
 from orchestrator.turns.bounds import TurnLimits
-from wire import crash
+from sayso.launching import Process, spawn
 from wire.codec import encode
 
 log = logging.getLogger(__name__)
-Process = asyncio.subprocess.Process
 LOOP = 3
 """Crashes in a row that make a crash loop."""
-_INHERITED = ("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHON", "LC_", "SSL_CERT_", crash.VARIABLE)
 _CHECKS = 4
 _CANNOT_RUN = 126  # As a shell reports it.
 
 
-async def spawn(
-    command: Sequence[str], variables: Mapping[str, str] | None = None, *, quiet: bool = False
-) -> Process:
-    """The child gets none of our secrets. It must exit at the end of its standard input."""
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name.startswith(_INHERITED) or name.upper().endswith("_PROXY")
-    }
-    return await asyncio.create_subprocess_exec(
-        *command,
-        stdin=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL if quiet else None,
-        env={**inherited, **(variables or {})},
-        cwd="/",
-        start_new_session=True,  # Ctrl-C is for the daemon, which stops its children in order.
-    )
-
-
 async def spawn_adapter(command: Sequence[str], briefing: Briefing) -> Process:
-    process = await spawn(command)
+    return brief(await spawn(command), briefing)
+
+
+def brief(process: Process, briefing: Briefing) -> Process:
     assert process.stdin
     process.stdin.write(encode(briefing) + b"\n")
     return process

@@ -15,6 +15,7 @@ from wire.starting import hurry
 _MODULES = {
     "chat": "talking",
     "ask": "talking",
+    "run": "boot",
     "web": "browsing",
     "setup": "setup",
     "doctor": "doctor",

@@ -23,13 +23,6 @@ def rehearse(home: Home, options: Namespace) -> int:
     return rehearsal.rehearse()
 
 
-def run(home: Home, options: Namespace) -> int:
-    from sayso import daemon
-
-    daemon.run(home, os.fsdecode(sys.stdin.buffer.read()) if options.passphrase_on_stdin else None)
-    return 0
-
-
 def start(home: Home, options: Namespace) -> int:
     if not remote.start(home):
         print("Sayso was already running. For new settings or keys, `sayso stop` it first.")

@@ -14,7 +14,8 @@ from orchestrator.store.store import Store
 from orchestrator.tools.web import BRAVE_KEY
 from sayso import passphrase
 from sayso.home import Home
-from sayso.settings import TOKENS, Settings
+from sayso.launching import TOKENS
+from sayso.settings import Settings
 from wire.problem import Problem
 
 _USUAL = (*TOKENS.values(), METRICS_TOKEN, *(p.key for p in PROVIDERS.values() if p.key))

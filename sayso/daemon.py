@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import signal
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
@@ -20,11 +19,11 @@ from orchestrator.turns.bounds import TurnLimits
 from sayso.adapters import Launch
 from sayso.assembly import Orchestrator
 from sayso.broker import Broker
-from sayso.children import Child, dismiss, spawn_adapter
+from sayso.children import Child, brief, dismiss, spawn_adapter
 from sayso.credentials import own_secrets
 from sayso.home import Home
-from sayso.passphrase import open_store, warn_if_unused
-from sayso.settings import TOKENS, Settings, load, located
+from sayso.launching import TOKENS, Process, command_of
+from sayso.settings import Settings, load, located
 from sayso.toolbox import Toolbox
 from wire.bus import Bus
 from wire.codec import encode
@@ -34,31 +33,29 @@ from wire.subjects import CORE, OPERATOR, TERMINAL, WEB
 log = logging.getLogger(__name__)
 
 
-def run(home: Home, passphrase: str | None = None) -> None:
-    """Serve until a signal says to stop."""
-    with home.locked(daemon=True):
-        settings = load(home.settings)
-        with contextlib.closing(open_store(home, passphrase)) as store:
-            secrets = own_secrets(store, settings)
-            log_to_stdout(store.secrets.known())
-            warn_if_unused(home)
-            asyncio.run(_serve(home, settings, store, secrets))
-
-
-async def _serve(home: Home, settings: Settings, store: Store, secrets: Mapping[str, str]) -> None:
+async def serve(home: Home, store: Store, waiting: dict[str, Process]) -> None:
+    """Until a signal says to stop."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    secrets = own_secrets(store, settings := load(home.settings))
+    log_to_stdout(store.secrets.known())
     panel = Panel.build(settings.model, settings.models, secrets)
-    async with running(home, settings, store, secrets, panel):
+    async with running(home, settings, store, secrets, panel, waiting):
         await stop.wait()
     log.info("Stopped.")
 
 
 @contextlib.asynccontextmanager
 async def running(
-    home: Home, settings: Settings, store: Store, secrets: Mapping[str, str], panel: Panel
+    home: Home,
+    settings: Settings,
+    store: Store,
+    secrets: Mapping[str, str],
+    panel: Panel,
+    waiting: dict[str, Process] | None = None,
 ) -> AsyncIterator[None]:
+    """`waiting` has the adapters' processes that were launched ahead, and await their briefings."""
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(panel.close)
         toolbox = Toolbox.build(home, settings, store)
@@ -94,6 +91,8 @@ async def running(
                 pulse_seconds=limits.silent_seconds / 4,
             )
             children[name] = _adapter(channels[name], launch.command, briefing, bus, limits)
+            if waiting and name in waiting:
+                children[name].process = brief(waiting.pop(name), briefing)
         orchestrator.watch.probes += [child.troubles for child in children.values()]
         jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
         jobs += [orchestrator.keep_house, orchestrator.keep_index, *orchestrator.unattended.tasks()]
@@ -117,12 +116,11 @@ def _launches(
     settings: Settings, secrets: Mapping[str, str], stored: Mapping[str, str]
 ) -> dict[str, Launch]:
     """The console, each of our adapters that has a token, and each that the settings declare."""
-    ours = [sys.executable, "-P", "-m"]
     console = secrets.get(METRICS_TOKEN, ""), settings.console.model_dump(), OPERATOR
-    launches = {WEB: Launch([*ours, "adapters.web"], *console)}
+    launches = {WEB: Launch(command_of(WEB), *console)}
     for name, key in TOKENS.items():
         if key in secrets:
-            command, own = [*ours, f"adapters.{name}"], getattr(settings, name)
+            command, own = command_of(name), getattr(settings, name)
             launches[name] = Launch(command, secrets[key], own.model_dump(), own.operator_id)
     for name, adapter in settings.adapters.items():
         launches[name] = Launch.declared(name, adapter, stored)

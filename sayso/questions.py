@@ -15,7 +15,7 @@ from orchestrator.models.settings import PROVIDERS
 from orchestrator.tools.web import BRAVE_KEY
 from sayso import checks, credentials, prompts
 from sayso.checks import Trial
-from sayso.settings import TOKENS
+from sayso.launching import TOKENS
 from wire.codec import well_formed
 from wire.problem import Problem
 

@@ -34,8 +34,6 @@ from sayso.adapters import AdapterSettings
 from wire.problem import Problem
 from wire.settings import Misset, Name, Place, Section
 
-TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "discord": "DISCORD_BOT_TOKEN"}
-
 
 class BusSettings(Section, frozen=True):
     prefix: str = Field(default="sayso", pattern=r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")

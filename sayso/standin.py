@@ -11,7 +11,8 @@ from typing import Any, Literal, TypeVar
 
 from adapters.process import Briefing
 from sayso.broker import Broker
-from sayso.children import Process, dismiss, kill, spawn_adapter
+from sayso.children import dismiss, kill, spawn_adapter
+from sayso.launching import Process
 from wire.bus import Bus, Unreachable
 from wire.codec import PROTOCOL, E, Event, Malformed, UnknownKind, decode_any
 from wire.inbound import (

@@ -47,8 +47,9 @@ from orchestrator.turns.chat_tools import ReadConversation, SendFile
 from orchestrator.turns.delegation import HandOver
 from runner.web import looks_private
 from sayso.home import Home
+from sayso.launching import TOKENS
 from sayso.places import own_places, workspace_of
-from sayso.settings import TOKENS, Settings, located
+from sayso.settings import Settings, located
 from wire.control import ExportReviews
 from wire.settings import Misset
 from wire.subjects import CORE, LOCAL

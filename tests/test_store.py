@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -11,6 +12,7 @@ from orchestrator.store.log import NOWHERE
 from orchestrator.store.store import Store
 from tests.harness.model import call, say
 from tests.harness.terminal import Terminal
+from tests.harness.waiting import until
 from wire.problem import Problem
 
 pytestmark = pytest.mark.fresh
@@ -179,3 +181,21 @@ def test_migrations_apply_whole_and_a_newer_store_is_refused(assistant, tmp_path
         migrate.migrate(db, later)
         with pytest.raises(Problem, match="written by a newer Sayso"):
             migrate.migrate(db)
+
+
+@pytest.mark.fresh
+@pytest.mark.skipif(sys.platform == "darwin", reason="it syncs by another call")
+async def test_nothing_is_told_of_a_step_until_it_is_on_the_disk(world, assistant, telegram):
+    assistant.shim("syncs", "work")
+    await world.start()
+    assistant.shim("syncs", "fail")
+    await telegram.says("Hello")
+    await telegram.sees("is full or failing")
+    await until(lambda: assistant.events("message.queued"))
+    assert telegram.sim._updates.pending
+    assert not any("You said" in message.text for message in telegram.messages)
+
+    assistant.shim("syncs", "work")
+    await telegram.sees("You said: Hello")
+    await until(lambda: not telegram.sim._updates.pending)
+    assert len(assistant.events("message.received")) == 1

@@ -94,6 +94,7 @@ class Courier:
         delivery = Delivery(outcome="later")
         if isinstance(order, EditMessage) and not order.message:
             delivery = Delivery()  # There is nothing to edit.
+        await self._store.log.durable(number)
         pause, delays = 0.25, self._channels[route.channel].delays
         while delivery.outcome == "later":
             with contextlib.suppress(TimeoutError):
@@ -110,4 +111,7 @@ class Courier:
                     self._sending.discard(route)
                     del self._waits[route]
         delays.pop(route.chat, None)
-        await self._store.db.insist(lambda: self._store.outbox.confirm(number, delivery))
+        await self._store.db.insist(
+            lambda: self._store.outbox.confirm(number, delivery), sync=False
+        )
+        await self._store.log.durable()

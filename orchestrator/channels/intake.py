@@ -88,7 +88,9 @@ class Intake:
         self.roster.channels[channel].heard = True
         try:
             try:
-                return self._handle(channel, decode_any(data, Inbound))
+                ack = self._handle(channel, decode_any(data, Inbound))
+                await self.store.log.durable()
+                return ack
             except UnknownKind:
                 return Ack(outcome="skipped")
             except Malformed as fault:
@@ -125,7 +127,7 @@ class Intake:
         assert isinstance(event, MessageReceived | ButtonPressed)
         if event.sender != self.roster.operator(channel):
             return self._refuse(channel, "Only the operator can do that.", sender=event.sender)
-        with self.store.db.transaction("repeat"):
+        with self.store.db.transaction("repeat", sync=False):
             is_new = self._is_new(channel, event.id)
             if isinstance(event, ButtonPressed):
                 return self._press(channel, event) if is_new else Ack()

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import fcntl
 import math
+import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -49,7 +52,8 @@ class Database:
         self.last_failure = -math.inf, ""
         """When the store last failed, by the monotonic clock, and how. Damage never passes."""
         self.on_failure: Callable[[], None] = lambda: None
-        self._syncs = True
+        self.syncs = True
+        """Whether the open transaction will be on the disk when it has been committed."""
         self._after_commit: list[Callable[[], object]] = []
         with self._explained():
             flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
@@ -91,8 +95,11 @@ class Database:
         self.sqlite.close()
 
     def rows(self, sql: str, *values: Any) -> list[Row]:
-        with self._explained():
-            return list(self.sqlite.execute(sql, values))
+        try:
+            return self.sqlite.execute(sql, values).fetchall()
+        except apsw.Error:
+            with self._explained():
+                raise
 
     def row(self, sql: str, *values: Any) -> Row | None:
         return next(iter(self.rows(sql, *values)), None)
@@ -111,7 +118,7 @@ class Database:
         """All or nothing. One inside another is part of it. Never await in here.
 
         Its crash points take `name` if it logs no event. Without `sync` it outlasts a crash, and
-        a power cut only once a later one has been committed.
+        a power cut only after `sync` or a later one.
         """
         if self.sqlite.in_transaction:
             yield
@@ -119,9 +126,9 @@ class Database:
         callbacks: list[Callable[[], object]] = []
         self._after_commit, self.steps = callbacks, []
         try:
-            if sync != self._syncs:
+            if sync != self.syncs:
                 self.rows(f"PRAGMA synchronous={'FULL' if sync else 'NORMAL'}")
-                self._syncs = sync
+                self.syncs = sync
             self.rows("BEGIN IMMEDIATE")
             yield
             with crash.around(*self.steps or [name]):
@@ -144,8 +151,16 @@ class Database:
             except StoreFailed:
                 await asyncio.sleep(RETRY_SECONDS)
 
+    async def sync(self) -> None:
+        """Put all that has been committed on the disk, while other work goes on."""
+        with self._explained():
+            try:
+                await asyncio.to_thread(_flush, f"{self.path}-wal")
+            except OSError:
+                raise apsw.IOError from None
+
     def after_commit(self, callback: Callable[[], object]) -> None:
-        """Call this once the open transaction is durable, and never if it fails."""
+        """Call this once the open transaction is committed, and never if it fails."""
         if callback not in self._after_commit:
             self._after_commit.append(callback)
 
@@ -159,3 +174,12 @@ class Database:
             self.last_failure = math.inf if lasting else time.monotonic(), text
             self.on_failure()
             raise StoreFailed(text) from None
+
+
+def _flush(journal: str) -> None:
+    """SQLite holds no lock on this file, so closing it releases none."""
+    with open(journal, "rb", buffering=0) as file:
+        if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
+        else:
+            os.fdatasync(file.fileno())

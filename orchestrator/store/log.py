@@ -1,5 +1,6 @@
 """The one log: trace, journal and audit trail, chained so that a change to it shows."""
 
+import asyncio
 import contextlib
 import hmac
 import os
@@ -60,6 +61,7 @@ class Log(TraceSink):
         self._key: bytes = db.meta("chain_key")
         self._head = db.path.with_name(HEAD)
         self._committed = 0
+        self._syncing = asyncio.Lock()
         self.on_grown: Callable[[], None] = lambda: None
 
     def append(
@@ -78,7 +80,8 @@ class Log(TraceSink):
         if content is not None:
             self._db.change("INSERT OR REPLACE INTO contents VALUES (?, ?)", last + 1, content)
         self._db.steps.append(kind)
-        self._db.after_commit(self.write_head)
+        if self._db.syncs:
+            self._db.after_commit(self.write_head)
         self._db.after_commit(self.on_grown)
         return last + 1
 
@@ -107,9 +110,25 @@ class Log(TraceSink):
     def link(self, previous: str, row: Row) -> str:
         return self._sign(b"event", orjson.dumps([previous, *row]))
 
+    async def durable(self, event: int | None = None) -> None:
+        """Wait until that event, or the newest, would outlast a power cut.
+
+        A step that was committed without a sync must pass here before anyone outside learns of
+        it. All that wait at once share one sync.
+        """
+        if (wanted := event or self._last()[0]) > self._committed:
+            async with self._syncing:
+                if wanted > self._committed:
+                    newest = self._last()
+                    await self._db.sync()
+                    if newest[0] > self._committed:
+                        self._note(*newest)
+
     def write_head(self, *, sync: bool = False) -> None:
         """Note the newest event outside the database. This may lag it, and never leads."""
-        last, mac = self._last()
+        self._note(*self._last(), sync=sync)
+
+    def _note(self, last: int, mac: str, *, sync: bool = False) -> None:
         self._committed, claim = last, f"{last:020} {mac}"
         # One fixed-size write in place: it needs no free space, and cannot be torn.
         with contextlib.suppress(OSError), crash.around("head"):

@@ -1,7 +1,6 @@
 """How a tool is declared, and what it has to work with."""
 
 import asyncio
-import inspect
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -119,7 +118,7 @@ class Tool(BaseModel, frozen=True, extra="forbid", defer_build=True):
     def describe(cls, bench: Workbench, role: Role) -> str | None:
         """What the model is told, or None if the tool is of no use to this role."""
         useful = (cls.implied or role.has(cls.name)) and cls.kind in (None, *role.scopes)
-        return " ".join((inspect.getdoc(cls) or "").split()) if useful else None
+        return " ".join((cls.__doc__ or "").split()) if useful else None
 
     @property
     def title(self) -> str:

@@ -52,7 +52,7 @@ class Hearing:
         problem = "\n".join(heard.problems) * (not heard.pieces)
         if call and len(batch) > 1:
             problem = "That command came in several parts, so I did not run it."
-        with self.store.db.transaction("turn.resumed"):
+        with self.store.db.transaction("turn.resumed", sync=False):
             for other in batch[1:]:
                 self._absorb(other, turn)
             if problem:

@@ -83,7 +83,7 @@ class Loop(AgentLoop):
             except ModelError as error:
                 write = partial(self._give_up, turn, error)
         await self.journal.quiet()  # The receipt rests on what the commands changed.
-        await self.store.db.insist(write)
+        await self.store.db.insist(write, sync=False)  # An intent or a delivery will sync it.
         return goes_on
 
     def _give_up(self, turn: Turn, error: ModelError) -> None:

@@ -1,4 +1,4 @@
-"""On PYTHONPATH, this stands in for what a test cannot really change: the time, and the internet.
+"""On PYTHONPATH, this stands in for what a test cannot change: the time, the internet, the disk.
 
 Each part is on if its file is in the home folder.
 """
@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 SHIFT, WEB, LOOKUPS = (Path(os.environ["HOME"], name) for name in ("clock-shift", "web", "lookups"))
+SYNCS, _fdatasync = Path(os.environ["HOME"], "syncs"), getattr(os, "fdatasync", None)
 PUBLIC = "93.184.215.14"
 """Never contacted: a connection to it goes to the simulator."""
 _time, _getaddrinfo, _connect = time.time, socket.getaddrinfo, socket.socket.connect
@@ -38,3 +39,5 @@ if SHIFT.exists():
     time.time = lambda: _time() + float(SHIFT.read_text())
 if WEB.exists():
     socket.getaddrinfo, socket.socket.connect = getaddrinfo, connect
+if SYNCS.exists():
+    os.fdatasync = lambda file: _fdatasync(file if SYNCS.read_text() == "work" else 2**20)

@@ -1,0 +1,34 @@
+"""`sayso run`: opens the store, and launches the chat apps' adapters before the slow imports."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from argparse import Namespace
+
+from orchestrator.store.store import Store
+from sayso.home import Home
+from sayso.launching import TOKENS, command_of, spawn
+from sayso.passphrase import open_store, warn_if_unused
+
+
+def run(home: Home, options: Namespace) -> int:
+    passphrase = os.fsdecode(sys.stdin.buffer.read()) if options.passphrase_on_stdin else None
+    with home.locked(daemon=True), contextlib.closing(open_store(home, passphrase)) as store:
+        warn_if_unused(home)
+        asyncio.run(_serve(home, store))
+    return 0
+
+
+async def _serve(home: Home, store: Store) -> None:
+    known = {**store.secrets.all(), **{name: True for name, value in os.environ.items() if value}}
+    waiting = {name: await spawn(command_of(name)) for name, key in TOKENS.items() if key in known}
+    try:
+        from sayso import daemon
+
+        await daemon.serve(home, store, waiting)
+    finally:
+        for unused in waiting.values():
+            with contextlib.suppress(ProcessLookupError):
+                unused.kill()
+            await unused.wait()
