@@ -1,11 +1,16 @@
 """Each provider's protocol, through the daemon, and checked against the vendors' own types."""
 
 import contextlib
+import json
 from collections.abc import Iterator
+from importlib.metadata import distribution
 
 import pytest
 from pydantic import TypeAdapter
 
+from orchestrator.models.errors import Fault, ModelError, refusal
+from orchestrator.models.http import HttpModel
+from orchestrator.models.messages import Prompt, Said
 from orchestrator.models.settings import ModelSettings, choose
 from tests.harness.model import PROVIDERS, call, say, together
 from tests.sim.model import ModelSim, Reply, ToolCall
@@ -127,8 +132,74 @@ def test_a_key_alone_chooses_the_provider_and_a_model(key, api, url):
 
     assert (endpoint.api, endpoint.url, endpoint.key) == (api, url, "k")
     assert endpoint.model
+    assert endpoint.price or endpoint.provider == "openrouter"
 
 
 def test_a_named_provider_without_its_key_says_which_to_set():
     with pytest.raises(Problem, match="Set ANTHROPIC_API_KEY"):
         choose(ModelSettings(provider="anthropic"), {"OPENAI_API_KEY": "k"})
+
+
+def test_the_default_models_are_ones_that_their_makers_list():
+    for sdk, names in (("anthropic", "types/model.py"), ("openai", "types/shared/chat_model.py")):
+        listed = distribution(sdk).locate_file(f"{sdk}/{names}").read_text()  # Importing is slow.
+        model = choose(ModelSettings(), {f"{sdk.upper()}_API_KEY": "k"}).model
+        assert f'"{model}"' in listed
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "fault"),
+    [
+        (429, {"details": {"error_code": "enforced_spend_limit_reached"}}, Fault.CREDIT),
+        (429, {"code": "project_spend_limit_exceeded"}, Fault.CREDIT),
+        (400, {"message": "You have reached your specified API usage limits."}, Fault.CREDIT),
+        (429, {"type": "rate_limit_error", "details": None}, Fault.BUSY),
+        (200, {"code": "rate_limit_exceeded"}, Fault.BUSY),
+        (200, {"code": "invalid_prompt"}, Fault.REJECTED),
+        (200, {"code": "image_parse_error"}, Fault.REJECTED),
+        (200, {"type": "overloaded_error"}, Fault.DOWN),
+        (200, {"code": 400, "metadata": {"error_type": "context_length_exceeded"}}, Fault.OVERFLOW),
+        (400, "the prompt is longer than the context length currently available", Fault.OVERFLOW),
+    ],
+)
+def test_the_providers_own_errors_are_told_apart(status, error, fault):
+    endpoint = choose(ModelSettings(), {"OPENAI_API_KEY": "secret-key"})
+
+    assert refusal(endpoint, status, {"error": error}).fault is fault
+
+
+async def ask(sim, **table):
+    url = sim.url if table["provider"] == "ollama" else sim.openai_url
+    settings = ModelSettings(base_url=url, **table)
+    model = HttpModel(choose(settings, {"OPENROUTER_API_KEY": sim.api_key}))
+    try:
+        return await model.complete(Prompt("Be brief.", [], [Said(text="Hi")]))
+    finally:
+        await model.close()
+
+
+async def test_a_moderated_message_is_not_blamed_on_a_wrong_key():
+    async with ModelSim(lambda request: Reply("Flagged.", status=403)) as sim:
+        with pytest.raises(ModelError, match=r"may be moderation.* It said: Flagged"):
+            await ask(sim, provider="openrouter")
+
+
+@pytest.mark.parametrize(("own_key", "dollars"), [(False, 1), (True, 21)])
+async def test_openrouter_caches_for_an_alias_and_its_whole_cost_counts(own_key, dollars):
+    usage = {"cost": 1, "is_byok": own_key, "cost_details": {"upstream_inference_cost": 20}}
+    raw = f"data: {json.dumps({'choices': [], 'usage': usage})}\n\ndata: [DONE]\n\n".encode()
+    async with ModelSim(lambda request: Reply(raw=raw)) as sim:
+        completion = await ask(sim, provider="openrouter", name="~anthropic/claude-sonnet-latest")
+
+    assert completion.dollars == dollars
+    assert "cache_control" in sim.requests[0].body
+
+
+async def test_a_model_that_ollama_runs_in_the_cloud_never_passes_for_local():
+    assert not ModelSettings(provider="ollama", name="big:Cloud").is_local
+    async with ModelSim() as sim:
+        sim.remote_host = "https://cloud.example"
+        with pytest.raises(ModelError, match="Set local = false"):
+            await ask(sim, provider="ollama", name="mine")
+        assert sim.requests == []
+        assert (await ask(sim, provider="ollama", name="mine", local=False)).stop == "done"

@@ -33,6 +33,7 @@ class Chat(Dialect):
         limit = self.endpoint.settings.max_output_tokens
         openai = self.endpoint.url.startswith("https://api.openai.com/")
         routed = self.endpoint.provider == "openrouter"
+        claude = self.endpoint.model.startswith(("anthropic/", "~anthropic/"))  # ~ marks an alias.
         return present(
             model=self.endpoint.model,
             messages=[
@@ -42,7 +43,7 @@ class Chat(Dialect):
             tools=[{"type": "function", "function": function(tool)} for tool in prompt.tools],
             stream=True,
             stream_options={"include_usage": True},
-            **(CACHED if self.endpoint.model.startswith("anthropic/") and routed else {}),
+            **(CACHED if claude and routed else {}),
             **{"max_completion_tokens" if openai else "max_tokens": limit},
         )
 
@@ -56,10 +57,8 @@ class Chat(Dialect):
                 *(usage.get("prompt_tokens"), usage.get("completion_tokens")),
                 *(cache.get("cached_tokens"), cache.get("cache_write_tokens")),
             )
-            if self.endpoint.provider == "openrouter" and isinstance(
-                usage.get("cost"), int | float
-            ):
-                completion.dollars = usage["cost"] if 0 <= usage["cost"] < 1e6 else None
+            if self.endpoint.provider == "openrouter":
+                completion.dollars = _dollars(usage)
         for choice in (event.get("choices") or [])[:1]:
             delta = choice.get("delta") or choice.get("message") or {}
             for name in ("content", "refusal", "reasoning_content"):
@@ -110,6 +109,15 @@ class Chat(Dialect):
         call["name"] = body.get("name") or call["name"]
         call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
         call["native"] |= present(**fragment)
+
+
+def _dollars(usage: Json) -> float | None:
+    """With the operator's own key at a provider, OpenRouter's cost is only its fee."""
+    charges = [usage.get("cost")]
+    if usage.get("is_byok"):
+        charges.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    known = [each for each in charges if isinstance(each, int | float) and 0 <= each < 1e6]
+    return sum(known) if known == charges else None
 
 
 def _alternating(entries: Sequence[Entry]) -> list[Entry]:

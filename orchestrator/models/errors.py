@@ -36,10 +36,16 @@ class ModelError(Exception):
 _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|context window|prompt is too long"
     r"|exceed context limit|request_too_large|input token count.{0,80}exceeds"
-    r"|exceeds the (available )?context",
+    r"|exceeds the (available )?context|longer than the context",
     re.IGNORECASE,
 )
 _SIGNATURE = re.compile(r"signature|encrypted.content|thinking.{0,3}block|type 'reasoning'", re.I)
+
+_UNPAID = re.compile(
+    r"insufficient_quota|credit.balance|billing_error|(spend|usage)_limit_(reached|exceeded)"
+    r"|reached your specified .{0,20}usage limits"
+)
+_LASTING = re.compile(r"invalid_|image|_policy|data_residency")
 
 
 def refusal(endpoint: Endpoint, status: int, body: Any, retry_after: float = 0) -> ModelError:
@@ -48,17 +54,23 @@ def refusal(endpoint: Endpoint, status: int, body: Any, retry_after: float = 0) 
     said, code = error, ""
     if isinstance(error, dict):
         said = error.get("message") or error.get("detail") or ""
-        code = f"{error.get('code')} {error.get('type')}"
+        code = _codes(error)
         if status == 200 and isinstance(error.get("code"), int):
             status = error["code"]
+        elif status == 200:
+            status = 429 if "rate_limit" in code else 400 if _LASTING.search(code) else 200
     said = redact(" ".join(well_formed(str(said or "")).split()), [endpoint.key])[:300]
     clue, who = f"{code} {said}", f"The model server at {endpoint.url}"
-    if status in (401, 403):
-        name = endpoint.key_name or "its credentials"
+    name = endpoint.key_name or "its credentials"
+    if status == 401:
         fault, text = Fault.KEY, f"{who} refused the key. Correct {name}, and restart Sayso."
-        said = said if status == 403 else ""  # A 401 tends to quote part of the key.
-    elif status == 402 or "insufficient_quota" in clue or "credit balance" in clue:
-        fault, text = Fault.CREDIT, f"The {endpoint.provider} account has no credit. Top it up."
+        said = ""  # It tends to quote part of the key.
+    elif status == 403:
+        causes = f"moderation, your region, or the rights of {name}"
+        fault, text = Fault.KEY, f"{who} forbade the request. The cause may be {causes}."
+    elif status == 402 or _UNPAID.search(clue):
+        fault = Fault.CREDIT
+        text = f"The {endpoint.provider} account has no credit left. Top it up, or raise its limit."
     elif status == 429:
         fault, text = Fault.BUSY, f"{who} is limiting our requests. Try again in a while."
     elif status == 413 or _OVERFLOW.search(clue):
@@ -75,3 +87,12 @@ def refusal(endpoint: Endpoint, status: int, body: Any, retry_after: float = 0) 
     else:
         fault, text = Fault.REJECTED, f"{who} refused the request ({status})."
     return ModelError(fault, f"{text} It said: {said}" if said else text, retry_after)
+
+
+def _codes(error: dict[str, Any]) -> str:
+    """Anthropic and OpenRouter each keep the most exact one a level down."""
+    codes = [error.get("code"), error.get("type")]
+    for outer, inner in (("details", "error_code"), ("metadata", "error_type")):
+        if isinstance(error.get(outer), dict):
+            codes.append(error[outer].get(inner))
+    return " ".join(map(str, codes))

@@ -49,7 +49,7 @@ class HttpModel:
         address = f"{self._endpoint.table} base_url"
         try:
             prompt.watch(dialect.draft)
-            await dialect.enquire(self._ask_once)
+            await dialect.enquire(lambda path, body: self._ask_once(path, body, dialect.headers()))
             async with self._post(
                 dialect.path, dialect.request(prompt), dialect.headers()
             ) as reply:
@@ -74,9 +74,9 @@ class HttpModel:
             raise ModelError(Fault.GARBLED, text)
         return completion
 
-    async def _ask_once(self, path: str, body: Json) -> Json:
+    async def _ask_once(self, path: str, body: Json, headers: dict[str, str]) -> Json:
         if path not in self._known:
-            async with self._post(path, body, {}) as reply:
+            async with self._post(path, body, headers) as reply:
                 self._known[path] = parse(await _whole(reply))
         return self._known[path]
 

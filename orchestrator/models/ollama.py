@@ -30,6 +30,10 @@ class Ollama(Dialect):
 
     async def enquire(self, post: Callable[[str, Json], Awaitable[Json]]) -> None:
         shown = await post("/api/show", {"model": self.endpoint.model})
+        settings = self.endpoint.settings
+        if shown.get("remote_host") and settings.is_local and settings.local is None:
+            fix = f"Set local = false under {self.endpoint.table}, or choose another."
+            raise ModelError(Fault.KEY, f"Ollama sends this model's work to the cloud. {fix}")
         self._calls_tools = "tools" in shown.get("capabilities", ["tools"])
         self._sees = "vision" in shown.get("capabilities", ["vision"])
 

@@ -60,7 +60,8 @@ class ModelSettings(Section, frozen=True):
     def is_local(self) -> bool:
         if self.local is not None:
             return self.local
-        if self.provider not in (None, "openai", "ollama") or re.search("[:-]cloud$", self.name):
+        hosted = re.search("(?i)[:-]cloud$", self.name)
+        if hosted or self.provider not in (None, "openai", "ollama"):
             return False
         return looks_private(URL(self.base_url)) if self.base_url else self.provider == "ollama"
 

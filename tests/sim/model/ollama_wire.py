@@ -49,9 +49,9 @@ def _chunk(request: Request, **message: object) -> Json:
 
 
 def _calls(reply: Reply) -> list[Json]:
-    """They come whole, with no id. Ollama drops one whose arguments it cannot parse."""
+    """They come whole. Ollama drops one whose arguments it cannot parse."""
     parsed = (call for call in reply.tool_calls if isinstance(call.arguments, dict))
-    return [{"function": {"name": call.name, "arguments": call.arguments}} for call in parsed]
+    return [{"id": c.id, "function": {"name": c.name, "arguments": c.arguments}} for c in parsed]
 
 
 def _ending(request: Request, reply: Reply) -> Json:
