@@ -87,6 +87,15 @@ async def test_a_wrong_token_is_named_and_the_other_channel_works(
     assert "plum-ladder" not in assistant.output
 
 
+@fresh
+async def test_a_token_that_is_revoked_later_is_named(world, telegram, assistant):
+    await world.start()
+    telegram.sim.faults.error("getUpdates", 401, "Unauthorized", seconds=600)
+    await telegram.says("This ends the poll")
+
+    await assistant.prints("Telegram refused the token")
+
+
 async def test_a_second_daemon_is_refused_and_the_first_goes_on(assistant):
     second = await assistant.cli("run")
 

@@ -12,6 +12,7 @@ from PIL import Image
 from adapters.previews import CURSOR
 from tests.harness.model import Held, call, say
 from tests.harness.waiting import until
+from tests.sim.telegram.faults import UNAVAILABLE
 from tests.sim.web import WebSim
 
 GROUP = -1001234567890
@@ -168,6 +169,32 @@ async def test_a_reply_brings_its_quote_and_an_edit_is_no_command(operator, mode
     await operator.sim.edit(first, "!touch a")
     await operator.sees("You said: !touch a")
     assert "an edit of an earlier message" in model.context
+
+
+async def test_a_rich_message_arrives_as_its_words(telegram, model):
+    def paragraph(*text):
+        return {"type": "paragraph", "text": list(text)}
+
+    blocks = [
+        paragraph("Buy ", {"type": "bold", "text": "these"}, ":"),
+        {"type": "list", "items": [{"label": "1.", "blocks": [paragraph("Quinces")]}]},
+        {"type": "table", "cells": [[{"text": "Figs"}, {"text": "4"}]]},
+    ]
+    await telegram.sim.say(extra={"rich_message": {"blocks": blocks}})
+    await telegram.sees("Figs")
+    assert "Buy these:\n1. Quinces\nFigs | 4" in model.context
+
+    await telegram.sim.say(extra={"rich_message": {"blocks": [{"type": "photo", "photo": []}]}})
+    await telegram.sees("I cannot read that kind of message")
+
+
+async def test_a_file_that_telegram_cannot_give_at_first_is_asked_for_again(telegram):
+    telegram.sim.faults.error("getFile", 400, UNAVAILABLE)
+    await attach(telegram, "document", "late.txt", b"Here.")
+
+    await telegram.sees("is saved as inbox/late")
+    (refusal,) = telegram.sim.rejected
+    telegram.sim.calls.remove(refusal)
 
 
 async def test_a_location_arrives_as_text(telegram):

@@ -98,7 +98,8 @@ class Telegram:
                 return await call()
             except error.TelegramError as fault:
                 if isinstance(fault, error.InvalidToken):  # The library takes a 404 for one too.
-                    if "Unauthorized" in fault.message:
+                    # For a poll, it keeps Telegram's own words only in the cause.
+                    if "Unauthorized" in f"{fault} {fault.__cause__}":
                         raise Problem(_BAD_TOKEN) from None
                     if not self._known:
                         raise Problem(

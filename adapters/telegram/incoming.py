@@ -28,6 +28,7 @@ _OTHER = (
     "story",
 )
 _IMAGES = ("image/jpeg", "image/png", "image/webp", "image/gif")
+_RICH = ("label", "summary", "text", "alternative_text", "expression", "caption", "credit")
 _SPLIT = 3500  # Apps cut a long paste at a space somewhat short of the limit.
 
 
@@ -44,12 +45,11 @@ class Incoming:
         group, sender = message["chat"]["type"] != "private", str(message["from"]["id"])
         topic = f"/{message['message_thread_id']}" if message.get("is_topic_message") else ""
         chat, edited = f"{message['chat']['id']}{topic}", message.get("edit_date")
-        written = message.get("text") or message.get("caption") or ""
         continues = self._unfinished[0] == chat and message["date"] - self._unfinished[1] <= 2
         if group and not (sender == self.link.operator and (continues or self._addresses(message))):
             return
         name = f"{self.id}:{message['chat']['id']}:{message['message_id']}"
-        text = re.sub(rf"(?i)\A@{self.username}\b[,:]?\s*(?=\S)", "", written)
+        text = re.sub(rf"(?i)\A@{self.username}\b[,:]?\s*(?=\S)", "", _written(message))
         attachments = []
         if edited:  # Two edits can share a second.
             name += f":edit:{edited}:{zlib.crc32(well_formed(text).encode())}"
@@ -81,7 +81,7 @@ class Incoming:
         )
 
     def _addresses(self, message: Json) -> bool:
-        text = message.get("text") or message.get("caption") or ""
+        text = _written(message)
         if command := re.match(r"/[\w-]+(?:@(\w+))?(?!\S)", text):
             return (command[1] or self.username).lower() == self.username.lower()
         named = (
@@ -91,15 +91,15 @@ class Incoming:
 
     def _quote(self, message: Json, sender: str) -> tuple[str, bool]:
         replied = _replied(message)
-        quote = (
-            message.get("quote", {}).get("text") or replied.get("text") or replied.get("caption")
-        )
+        quote = message.get("quote", {}).get("text") or _written(replied)
         ours = str(replied.get("from", {}).get("id")) in (sender, str(self.id))
-        return quote or "", not ours or "forward_origin" in replied or "via_bot" in replied
+        return quote, not ours or "forward_origin" in replied or "via_bot" in replied
 
     async def _attachments(self, message: Json, name: str) -> list[Attachment]:
         if (field := next((field for field in _FILES if field in message), None)) is None:
-            return [Attachment(problem=UNREADABLE)] * any(kind in message for kind in _OTHER)
+            wordless = "rich_message" in message and not _written(message)
+            unreadable = wordless or any(kind in message for kind in _OTHER)
+            return [Attachment(problem=UNREADABLE)] * unreadable
         file = message[field][-1] if field == "photo" else message[field]  # The largest size.
         attachment = Attachment(name=well_formed(file.get("file_name") or f"{field}.mp4")[:500])
         if field in ("photo", "voice"):
@@ -118,10 +118,27 @@ class Incoming:
                 return [await self.link.upload(attachment, name, bytes(data[:MAX_FILE]))]
             except error.TelegramError as fault:
                 problem = TOO_LARGE if "too big" in fault.message else NOT_FETCHED
-                if isinstance(fault, error.BadRequest):
+                # Telegram's own passing faults come as a 400 too.
+                if isinstance(fault, error.BadRequest) and "temporarily" not in fault.message:
                     break
                 await asyncio.sleep(pause)
         return [attachment.model_copy(update={"problem": problem})]
+
+
+def _written(message: Json) -> str:
+    return message.get("text") or message.get("caption") or _flat(message.get("rich_message"))
+
+
+def _flat(rich: Any) -> str:
+    """The words of a rich message, which has a tree of blocks and no `text`."""
+    if isinstance(rich, list):
+        return "".join(map(_flat, rich))
+    if not isinstance(rich, dict):
+        return rich if isinstance(rich, str) else ""
+    lines = [" ".join(_flat(rich[key]) for key in _RICH if key in rich)]
+    lines += map(_flat, rich.get("blocks") or rich.get("items") or ())
+    lines += (" | ".join(map(_flat, row)) for row in rich.get("cells", ()))
+    return (" " if "label" in rich else "\n").join(filter(None, lines))
 
 
 def _replied(message: Json) -> Json:
