@@ -97,10 +97,14 @@ class Connection:
 
     async def _list(self) -> list[dict[str, Any]]:
         found: list[types.Tool] = []
+        followed: set[str] = set()
         async with self._using() as client:
             page = await client.list_tools()
             found += page.tools
-            while page.next_cursor and len(found) < _MOST_TOOLS:
+            while page.next_cursor is not None and len(found) < _MOST_TOOLS:  # "" is a cursor.
+                if page.next_cursor in followed:
+                    break
+                followed.add(page.next_cursor)
                 page = await client.list_tools(cursor=page.next_cursor)
                 found += page.tools
         return [tool.model_dump(mode="json", exclude_none=True) for tool in found]
@@ -127,7 +131,9 @@ class Connection:
         opened = self._client
         try:
             async with contextlib.AsyncExitStack() as stack:
-                client = Client(await self._transport(stack), cache=None)
+                # A result is only read as text, so one that misses its own schema is still of use.
+                transport = await self._transport(stack)
+                client = Client(transport, cache=None, validate_tool_results=False)
                 opened.set_result(await stack.enter_async_context(client))
                 await asyncio.Future()
         except BaseException as error:

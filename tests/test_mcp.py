@@ -234,3 +234,15 @@ async def test_add_never_spoils_the_settings(assistant, layout, saved):
     added = await assistant.cli("mcp", "add", "mail", "--", *MAIL, assistant.user)
     assert settings.read_text().startswith(layout)
     assert ("mail" in load(settings).mcp, "Put it in" in added.err) == (saved, not saved)
+
+
+async def test_an_empty_cursor_is_followed_and_a_result_that_misses_its_schema_is_kept():
+    from runner.mcp import Connection, Target
+
+    program = [sys.executable, str(Path(__file__).parent / "sim" / "mcp_paged.py")]
+    connection = Connection(Target(program), None, 45)
+    try:
+        assert [tool["name"] for tool in await connection.tools()] == ["first", "second"]
+        assert await connection.call("second", {}) == ("Three.", False)
+    finally:
+        await connection.close()
