@@ -62,6 +62,7 @@ class Docker:
         self._pull = pull
         self._api: Any = None
         self._host = ""
+        self._rootless = False
         self._spare: _Spare | None = None
         self._removals: set[asyncio.Task[None]] = set()
 
@@ -85,7 +86,7 @@ class Docker:
             raise errors[0]
 
     async def run(self, command: str, walls: Walls, variables: Mapping[str, str]) -> Finished:
-        output, user = Output(self._limits), await asyncio.to_thread(owners.unprivileged, walls)
+        output, user = Output(self._limits), await asyncio.to_thread(self._user, walls)
         # A mount holds on to the very file that was there, so one that is replaced needs another.
         fits = walls.start, walls.home, walls.network, user, _identities(walls)
         starting = await self._take_spare(fits) or self._launch(walls, user)
@@ -111,11 +112,13 @@ class Docker:
     def wrap(self, program: Sequence[str], walls: Walls, variables: Sequence[str]) -> list[str]:
         if not (client := shutil.which("docker")):
             raise Unavailable("the docker command is not installed")
-        options = [client, f"--host={self._host}", "run", "--rm", "--interactive", "--read-only"]
+        # With the operator's own settings, the client would pass on their proxies, logins and all.
+        options = [client, f"--host={self._host}", "--config=/nonexistent", "run", "--rm"]
+        options += ["--interactive", "--read-only", f"--memory-swap={self._limits.memory_mb}m"]
         options += ["--cap-drop=ALL", "--security-opt=no-new-privileges", "--tmpfs=/tmp:exec"]
         options += [f"--network={'host' if walls.network else 'none'}", "--log-driver=none"]
         options += [f"--memory={self._limits.memory_mb}m", f"--pids-limit={self._limits.processes}"]
-        options += [f"--label={_LABEL}={self._owner}", f"--user={owners.unprivileged(walls)}"]
+        options += [f"--label={_LABEL}={self._owner}", f"--user={self._user(walls)}"]
         options += [f"--env={name}" for name in (*map("=".join, ENVIRONMENT.items()), *variables)]
         for mount in _mounts(walls):
             fields = (f"{key}={value}".replace('"', '""') for key, value in mount.items() if value)
@@ -125,6 +128,10 @@ class Docker:
     async def close(self) -> None:
         self._drop_spare()
         await asyncio.gather(*self._removals)
+
+    def _user(self, walls: Walls) -> str:
+        """To a rootless engine we are root, and any other user is a stranger to our files."""
+        return "0:0" if self._rootless else owners.unprivileged(walls)
 
     def _launch(self, walls: Walls, user: str) -> asyncio.Future[_Container]:
         return asyncio.ensure_future(asyncio.to_thread(self._start, walls, user))
@@ -172,6 +179,7 @@ class Docker:
         self._host = host
         with _explained(f"Docker does not answer at {host}"):
             self._api = docker.from_env(environment={**os.environ, "DOCKER_HOST": host}).api
+            self._rootless = "name=rootless" in (self._api.info().get("SecurityOptions") or ())
             ours = {"label": f"{_LABEL}={self._owner}"}
             for container in self._api.containers(all=True, filters=ours):
                 with contextlib.suppress(docker.errors.APIError):  # It is already on its way out.
@@ -191,8 +199,8 @@ class Docker:
         layers: dict[str, tuple[int, int]] = {}
         told = -60.0
         for step in self._api.pull(self._image, stream=True, decode=True):
-            if "error" in step:
-                raise Unavailable(f"Docker cannot pull {self._image} ({step['error']})")
+            if fault := step.get("errorDetail"):
+                raise Unavailable(f"Docker cannot pull {self._image} ({fault.get('message')})")
             if step.get("status") == "Downloading":
                 detail = step.get("progressDetail", {})
                 layers[step["id"]] = detail.get("current", 0), detail.get("total", 0)

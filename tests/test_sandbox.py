@@ -16,6 +16,7 @@ from tests.conftest import lacking
 from tests.harness import docker
 from tests.harness.model import call, say, together
 from tests.harness.waiting import until
+from tests.sim.engine import HELD, rootless_engine
 
 
 @pytest.fixture(scope="session")
@@ -261,3 +262,39 @@ async def test_a_workspace_that_holds_the_home_keeps_it_out_of_reach(
     assert all("Sayso's own" in result for result in model.results[1:])
     assert key.split()[1] not in model.context
     assert ((assistant.home / "key").read_text(), settings.read_text()) == (key, before)
+
+
+async def test_a_wrapped_program_gets_its_variables_and_not_dockers_proxies(
+    backend, workspace, tmp_path_factory
+):
+    user, home = tmp_path_factory.mktemp("user"), tmp_path_factory.mktemp("home")
+    (user / ".docker").mkdir()
+    proxies = '{"proxies": {"default": {"httpProxy": "http://me:quince@proxy.example"}}}'
+    (user / ".docker" / "config.json").write_text(proxies)
+    sandbox = SandboxSettings(**backend).build(str(workspace))
+    program = await sandbox.wrap(["env"], Walls(workspace, home, (workspace,)), ["GIVEN"])
+    variables = {"PATH": os.environ["PATH"], "HOME": str(user), "GIVEN": "fig"}
+    process = await asyncio.create_subprocess_exec(
+        *program, env=variables, stdin=asyncio.subprocess.DEVNULL, stdout=asyncio.subprocess.PIPE
+    )
+    said, _ = await process.communicate()
+    await sandbox.close()
+
+    assert b"GIVEN=fig" in said
+    assert b"quince" not in said
+
+
+async def test_a_rootless_engine_runs_as_its_root_and_a_failed_pull_says_why(
+    monkeypatch, workspace, tmp_path
+):
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    async with rootless_engine() as host:
+        monkeypatch.setenv("DOCKER_HOST", host)
+        held, missing = (
+            SandboxSettings(backend="docker", image=image).build(str(workspace))
+            for image in (HELD, "missing:1")
+        )
+        monkeypatch.setattr("runner.owners.unprivileged", lambda walls: "1000:1000")
+
+        assert "--user=0:0" in await held.wrap(["true"], Walls(workspace, tmp_path / "home"), [])
+        assert "no space left" in await missing.problem()
