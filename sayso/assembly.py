@@ -1,77 +1,37 @@
-"""Builds the orchestrator from its parts."""
+"""Builds the orchestrator from its parts, and keeps house for it."""
 
 import asyncio
 import contextlib
 import logging
 import time
 from collections.abc import Mapping
-from functools import partial
-from importlib.resources import files
 
 from orchestrator.channels.courier import Courier
 from orchestrator.channels.intake import Intake
 from orchestrator.channels.pairing import Pairing
-from orchestrator.channels.progress import ShownLoop
 from orchestrator.channels.roster import Roster
-from orchestrator.control import character, memory
-from orchestrator.control.chat import ChatControl
-from orchestrator.control.console.activity import Activity
-from orchestrator.control.console.chats import Chats
-from orchestrator.control.console.documents import Documents
 from orchestrator.control.console.door import Door
-from orchestrator.control.console.metrics import metrics
-from orchestrator.control.conversations import Conversations
-from orchestrator.control.desk import CONSULTING, Desk
-from orchestrator.control.records import Records
-from orchestrator.control.reins import Reins
-from orchestrator.control.reviews import Reviews
+from orchestrator.control.desk import Desk
 from orchestrator.control.status import Status
-from orchestrator.control.usage import ModelChoice
 from orchestrator.control.watch import Watch
-from orchestrator.gate.approvals import Approvals
-from orchestrator.gate.grants import Grants
 from orchestrator.memory.persona import Persona
 from orchestrator.memory.recall import Recall
 from orchestrator.models.embedding import Embedder
 from orchestrator.models.panel import Panel
 from orchestrator.models.settings import MAIN
-from orchestrator.models.speech import Transcriber
-from orchestrator.models.spending import Ledger
 from orchestrator.store.database import StoreFailed
 from orchestrator.store.log import NOWHERE
-from orchestrator.store.outbox import Route
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.servers import Servers
 from orchestrator.turns import recovery
-from orchestrator.turns.adviser import Adviser
-from orchestrator.turns.asking import Asking
-from orchestrator.turns.attachments import Attachments
-from orchestrator.turns.attempts import Attempts
-from orchestrator.turns.calls import CallTable
-from orchestrator.turns.choosing import Chooser
-from orchestrator.turns.chores import Chores
-from orchestrator.turns.comparing import COMPARING, Comparing
-from orchestrator.turns.consent import Consent
-from orchestrator.turns.delegation import Delegation
-from orchestrator.turns.ending import Ending
 from orchestrator.turns.erasure import Eraser
-from orchestrator.turns.gated import GatedRunner
-from orchestrator.turns.hearing import Hearing
-from orchestrator.turns.history import History
-from orchestrator.turns.judging import Judge
-from orchestrator.turns.live import Stage
-from orchestrator.turns.loop import AgentLoop, Loop
-from orchestrator.turns.scheduler import Scheduler
-from orchestrator.turns.table import TurnTable
-from orchestrator.turns.titles import TitledLoop
+from sayso import controls
 from sayso.children import LOOP
+from sayso.engine import Engine
 from sayso.home import Home
-from sayso.settings import Settings, read_text
+from sayso.settings import Settings
 from sayso.toolbox import Toolbox
-from sayso.unattended import Unattended
 from wire.bus import Bus
-from wire.console import GetMetrics
-from wire.control import GetUsage
 
 log = logging.getLogger(__name__)
 _CRASHING = {"daemon": "Sayso keeps crashing, or being killed. See its log, and the system's."}
@@ -87,88 +47,40 @@ class Orchestrator:
         panel: Panel,
         operators: Mapping[str, str | None],
     ) -> None:
-        limits = settings.limits
-        bench, roles, tools = toolbox.bench, toolbox.roles, toolbox.registry
-        store = bench.store
-        self.roster = roster = Roster(store, operators)
-
-        turns, history = TurnTable(store.db), History(store)
-        calls, approvals = CallTable(store, history), Approvals(store, limits.card_seconds)
-        grants = Grants(store, limits.grant_days * 86_400)
-        ending = Ending(store, turns, calls, history, approvals)
-        judge = Judge(bench, roles, grants, turns, calls, history)
-
-        def for_cards(route: Route) -> Route:
-            return roster.for_cards(turns.private(route))
-
-        asking = Asking(store, tools, judge, approvals, for_cards)
-        stage, journal = Stage(), bench.use(Journal)
-        runner = GatedRunner(store, calls, approvals, tools, judge, asking, stage)
-        self._persona, self._recall = bench.use(Persona), bench.use(Recall)
-        consent = Consent(store, turns, approvals, bench.use(Ledger), for_cards)
-        chooser, attempts = Chooser(store, turns, panel, consent), Attempts(store, consent, stage)
-        adviser = Adviser(
-            store, history, tools, _charter(home), self._persona.prompt, chooser, attempts
+        bench, store, limits = toolbox.bench, toolbox.bench.store, settings.limits
+        self.roster, desk, pairing = (roster := Roster(store, operators)), Desk(), Pairing()
+        engine = Engine.build(home, settings, toolbox, panel, roster, bus, desk)
+        scheduler, ending, courier = (
+            engine.scheduler,
+            engine.ending,
+            Courier(store, bus, roster.channels),
         )
-        attachments = Attachments(bench, Transcriber(settings.transcription, store.secrets.own))
-        hearing = Hearing(
-            store, turns, calls, history, ending, attachments, settings.zone, self._recall.unasked
-        )
-        chores = Chores(bench, ending, adviser).by_cause()
-        chores[COMPARING] = Comparing(adviser, ending, roles).compare
-        chores[CONSULTING] = partial((desk := Desk()).consult, ending)
-        loop: AgentLoop = Loop(
-            store, turns, calls, history, hearing, adviser, runner, ending, journal, limits, roles,
-            chores, lambda turn, records: self.unattended.runs.overrun(turn, records),
-        )  # fmt: skip
-        loop = TitledLoop(loop, adviser, roles) if panel.cheap else loop
-        scheduler = Scheduler(
-            store, ShownLoop(loop, bus, roster, stage, store.secrets), ending, limits
-        )
-        approvals.on_decided = ending.resume = scheduler.resume
-        bench.services.append(Delegation(turns, history, scheduler))
-        self.unattended: Unattended = Unattended(bench, settings, roster, scheduler, ending)
-        asking.on_asked.append(self.unattended.runs.supersede)
-
-        pairing, courier = Pairing(), Courier(store, bus, roster.channels)
-        status = Status(store, roster, pairing, approvals, bench, panel.seats[MAIN].name)
-        status.register(desk)
-        Records(store).register(desk)
-        toolbox.register(desk)
-        chat = ChatControl(store, scheduler, status)
-        Reins(store, scheduler, approvals, grants, roles).register(chat)
-        Conversations(store, scheduler, chat)
-        memory.add_commands(chat)
-        character.add_commands(chat, roles)
-        chat.add(
-            "model", ModelChoice(store, panel, roles, chat).command, "list the models, or switch"
-        )
-        chat.add(
-            "usage", lambda _, caller: chat.consult(caller, GetUsage()), "show what it has cost"
-        )
-        Reviews(store, scheduler, panel).register(chat)
-        self.unattended.register(desk, chat)
-        self.door = Door(store, roster, bus)
-        chats = Chats(store, turns, calls, approvals, self._recall.index, roster, chat)
-        for page in (self.door, chats, Activity(store, turns), Documents(bench, scheduler)):
-            page.register(desk)
-        desk.register(GetMetrics, lambda request: metrics(status))
+        status = Status(store, roster, pairing, ending.approvals, bench, panel.seats[MAIN].name)
+        chat = controls.register(desk, toolbox, engine, panel, status)
+        self.unattended, self.door = engine.unattended, Door(store, roster, bus)
+        self.door.register(desk)
         self._intake = Intake(
-            store, roster, pairing, courier, turns, scheduler, roles, limits.queued_turns, chat
-        )
+            store, roster, pairing, courier, ending.turns, scheduler, toolbox.roles,
+            limits.queued_turns, chat,
+        )  # fmt: skip
         self._bus, self._desk, self._sandbox = bus, desk, bench.sandbox
-        self._journal, self._keep = journal, settings.keep
-        self._approvals, self._courier, self._scheduler = approvals, courier, scheduler
-        self.watch = Watch(store, roster, courier, limits.incident_seconds)
+        self._persona, self._recall = bench.use(Persona), bench.use(Recall)
+        self._journal, self._keep = bench.use(Journal), settings.keep
+        self._approvals, self._courier, self._scheduler = ending.approvals, courier, scheduler
         self._store, self._limits = store, limits
-        self._crashes = recovery.recover(store, ending)
-        self.watch.probes.append(lambda: _CRASHING if self._crashes >= LOOP else {})
-        self.watch.probes += [bench.use(Servers).troubles, self.unattended.troubles]
-        self.unattended.runs.jobs.declare(settings.triggers)
-        embedder = bench.use(Embedder)
-        self.watch.probes.append(
-            lambda: {"embedding": embedder.trouble} if embedder.trouble else {}
+
+        self.watch, embedder = (
+            Watch(store, roster, courier, limits.incident_seconds),
+            bench.use(Embedder),
         )
+        self._crashes = recovery.recover(store, ending)
+        self.watch.probes += [
+            lambda: _CRASHING if self._crashes >= LOOP else {},
+            lambda: {"embedding": embedder.trouble} if embedder.trouble else {},
+            bench.use(Servers).troubles,
+            self.unattended.troubles,
+        ]
+        self.unattended.runs.jobs.declare(settings.triggers)
 
     async def start(self) -> None:
         with contextlib.suppress(StoreFailed):
@@ -224,8 +136,3 @@ class Orchestrator:
         await self._courier.close()
         with contextlib.suppress(StoreFailed):
             recovery.note_stop(self._store)
-
-
-def _charter(home: Home) -> str:
-    shipped = files("orchestrator.turns").joinpath("charter.md").read_text(encoding="utf-8")
-    return (read_text(home.path / "charter.md") or "").strip() or shipped.strip()

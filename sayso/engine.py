@@ -1,0 +1,107 @@
+"""Builds what takes a turn, from its message to its answer."""
+
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+
+from orchestrator.channels.progress import ShownLoop
+from orchestrator.channels.roster import Roster
+from orchestrator.control.desk import CONSULTING, Desk
+from orchestrator.gate.approvals import Approvals
+from orchestrator.gate.grants import Grants
+from orchestrator.memory.persona import Persona
+from orchestrator.memory.recall import Recall
+from orchestrator.models.panel import Panel
+from orchestrator.models.speech import Transcriber
+from orchestrator.models.spending import Ledger
+from orchestrator.store.outbox import Route
+from orchestrator.tools.journal import Journal
+from orchestrator.turns.adviser import Adviser
+from orchestrator.turns.asking import Asking
+from orchestrator.turns.attachments import Attachments
+from orchestrator.turns.attempts import Attempts
+from orchestrator.turns.calls import CallTable
+from orchestrator.turns.choosing import Chooser
+from orchestrator.turns.chores import Chores
+from orchestrator.turns.comparing import COMPARING, Comparing
+from orchestrator.turns.consent import Consent
+from orchestrator.turns.delegation import Delegation
+from orchestrator.turns.ending import Ending
+from orchestrator.turns.gated import GatedRunner
+from orchestrator.turns.hearing import Hearing
+from orchestrator.turns.history import History
+from orchestrator.turns.judging import Judge
+from orchestrator.turns.live import Stage
+from orchestrator.turns.loop import AgentLoop, Loop
+from orchestrator.turns.scheduler import Scheduler
+from orchestrator.turns.table import TurnTable
+from orchestrator.turns.titles import TitledLoop
+from sayso.home import Home
+from sayso.settings import Settings, read_text
+from sayso.toolbox import Toolbox
+from sayso.unattended import Unattended
+from wire.bus import Bus
+
+
+@dataclass(frozen=True)
+class Engine:
+    scheduler: Scheduler
+    ending: Ending
+    grants: Grants
+    unattended: Unattended
+
+    @classmethod
+    def build(
+        cls,
+        home: Home,
+        settings: Settings,
+        toolbox: Toolbox,
+        panel: Panel,
+        roster: Roster,
+        bus: Bus,
+        desk: Desk,
+    ) -> "Engine":
+        bench, roles, tools = toolbox.bench, toolbox.roles, toolbox.registry
+        store, limits, stage = bench.store, settings.limits, Stage()
+        turns, history = TurnTable(store.db), History(store)
+        calls, approvals = CallTable(store, history), Approvals(store, limits.card_seconds)
+        ending = Ending(store, turns, calls, history, approvals)
+
+        def for_cards(route: Route) -> Route:
+            return roster.for_cards(turns.private(route))
+
+        grants = Grants(store, limits.grant_days * 86_400)
+        judge = Judge(bench, roles, grants, turns, calls, history)
+        asking = Asking(store, tools, judge, approvals, for_cards)
+        runner = GatedRunner(store, calls, approvals, tools, judge, asking, stage)
+
+        consent = Consent(store, turns, approvals, bench.use(Ledger), for_cards)
+        chooser, attempts = Chooser(store, turns, panel, consent), Attempts(store, consent, stage)
+        persona = bench.use(Persona).prompt
+        adviser = Adviser(store, history, tools, _charter(home), persona, chooser, attempts)
+
+        attachments = Attachments(bench, Transcriber(settings.transcription, store.secrets.own))
+        recall = bench.use(Recall).unasked
+        hearing = Hearing(store, turns, calls, history, ending, attachments, settings.zone, recall)
+
+        chores = Chores(bench, ending, adviser).by_cause()
+        chores[COMPARING] = Comparing(adviser, ending, roles).compare
+        chores[CONSULTING] = partial(desk.consult, ending)
+        loop: AgentLoop = Loop(
+            store, turns, calls, history, hearing, adviser, runner, ending, bench.use(Journal),
+            limits, roles, chores, lambda turn, records: unattended.runs.overrun(turn, records),
+        )  # fmt: skip
+        loop = TitledLoop(loop, adviser, roles) if panel.cheap else loop
+        loop = ShownLoop(loop, bus, roster, stage, store.secrets)
+
+        scheduler = Scheduler(store, loop, ending, limits)
+        approvals.on_decided = ending.resume = scheduler.resume
+        bench.services.append(Delegation(turns, history, scheduler))
+        unattended: Unattended = Unattended(bench, settings, roster, scheduler, ending)
+        asking.on_asked.append(unattended.runs.supersede)
+        return cls(scheduler, ending, grants, unattended)
+
+
+def _charter(home: Home) -> str:
+    shipped = files("orchestrator.turns").joinpath("charter.md").read_text(encoding="utf-8")
+    return (read_text(home.path / "charter.md") or "").strip() or shipped.strip()
