@@ -35,17 +35,16 @@ class Clock:
                 unswept |= changed.is_set()
                 changed.clear()
                 try:
-                    wait = await self._tick()
+                    await self._tick()
                     if unswept:
                         with self.runs.store.db.transaction("jobs"):
                             self.runs.halt_orphans()
                             self.reports.pause_stalled()
                         unswept = False
+                    soonest = jobs.soonest()
                 except StoreFailed:
-                    wait = RETRY_SECONDS
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(wait):
-                        await changed.wait()
+                    soonest = time.time() + RETRY_SECONDS
+                await _sleep(soonest, changed)
         finally:
             for task in self._checking.values():
                 task.cancel()
@@ -56,18 +55,17 @@ class Clock:
         else:
             self.runs.start(job, Happening("run.requested", "The operator asked for a run now."))
 
-    async def _tick(self) -> float:
+    async def _tick(self) -> None:
         jobs = self.runs.jobs
-        while (due := jobs.soonest()) is not None and due <= time.time():
+        while due := jobs.where("state = 'active' AND due <= ? ORDER BY due LIMIT 1", time.time()):
             with self.runs.store.db.transaction("due"):
-                self._take(jobs.where("state = 'active' AND due = ? LIMIT 1", due)[0], due)
+                self._take(due[0], due[0].due or 0)
             await asyncio.sleep(0)
         for job in jobs.where("state = 'active' AND until <= ?", time.time()):
             with self.runs.store.db.transaction():
                 self.runs.halt(job, "Its end date has come.")
                 jobs.set_state(job.id, "ended", "Its end date has come.")
                 self.reports.tell(job, "Its end date has come, so it has ended.")
-        return _LOOK if due is None else min(max(due - time.time(), 0), _LOOK)
 
     def _take(self, job: StoredJob, due: float) -> None:
         runs, zone, now = self.runs, self.runs.jobs.zone, time.time()
@@ -109,3 +107,13 @@ class Clock:
             log.exception("Job %d met a fault in Sayso.", number)
         finally:
             del self._checking[number]
+
+
+async def _sleep(until: float | None, changed: asyncio.Event) -> None:
+    """With nothing ahead, it costs nothing."""
+    if until is None:
+        await changed.wait()
+    while until and not changed.is_set() and (left := until - time.time()) > 0:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(left, _LOOK)):
+                await changed.wait()

@@ -142,10 +142,13 @@ class Jobs:
         return job
 
     def soonest(self) -> float | None:
-        due: float | None = self._db.value(
-            "SELECT min(due) FROM jobs WHERE state = 'active' AND due IS NOT NULL"
+        """When a job is next due, or next ends."""
+        soonest: float | None = self._db.value(
+            """SELECT min(at) FROM (
+                   SELECT min(due) AS at FROM jobs WHERE state = 'active' AND due IS NOT NULL UNION
+                   SELECT min(until) FROM jobs WHERE state = 'active' AND until IS NOT NULL)"""
         )
-        return due
+        return soonest
 
     def where(self, condition: str, *values: object) -> list[StoredJob]:
         return [
