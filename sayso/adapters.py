@@ -13,12 +13,17 @@ from wire.settings import Misset, Section
 
 class AdapterSettings(Section, frozen=True):
     command: tuple[str, ...] = Field(min_length=1)
+    """Its program and arguments. It starts in `/`."""
     secret: str | None = None
-    """The stored secret that is its token."""
+    """The stored secret that is its token. No tool is given it."""
     operator_id: str | int | None = None
+    """Your account on that platform. Default: by pairing."""
     settings: dict[str, Any] = {}
+    """Passed to it as it is."""
     approves: bool = False
+    """Without it, its taps are refused, and its cards go to another channel."""
     administers: bool = False
+    """Without it, only `/new`, `/stop` and `/help`, and no `!command`."""
 
     @field_validator("command")
     @classmethod

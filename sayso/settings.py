@@ -39,32 +39,57 @@ TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "discord": "DISCORD_BOT_TOKEN"}
 
 class BusSettings(Section, frozen=True):
     prefix: str = Field(default="sayso", pattern=r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")
+    """The start of every NATS subject."""
 
 
 class Settings(Section, frozen=True):
     workspace: Place = "workspace"
+    """The folder that tools use freely. A relative path starts at the home."""
     timezone: str | None = None
+    """Such as `"Europe/Madrid"`. The model is told when each message was sent.
+    Default: the system's."""
     protected_paths: tuple[Annotated[str, Field(pattern=r"^[^/~]*[^/.~]")], ...] = PROTECTED
+    """What [commands](tools.md#commands) cannot write. A list of yours replaces this one."""
     model: MainModelSettings = MainModelSettings()
+    """The main model. [Set-up](setup.md#models) covers the providers."""
     models: dict[Name, ModelSettings] = {}
+    """[More models](models.md), with the keys of `[model]` but `fallback` and `cheap`."""
     spending: SpendingSettings = SpendingSettings()
+    """[The cap](models.md#the-spending-cap). Days follow `timezone`."""
     memory: MemorySettings = MemorySettings()
+    """How [memories](memory.md) reach the model."""
     embedding: EmbeddingSettings = EmbeddingSettings()
+    """Lets [recall](recall.md) search by meaning."""
     telegram: TelegramSettings = TelegramSettings()
+    """It is on when it has a token."""
     discord: DiscordSettings = DiscordSettings()
+    """It is on when it has a token."""
     console: ConsoleSettings = ConsoleSettings()
+    """The [web console](console.md)."""
     sandbox: SandboxSettings = SandboxSettings()
+    """[Where commands run](setup.md#sandbox)."""
     roles: dict[Name, RoleSettings] = {}
+    """The keys are in [roles](roles.md)."""
     web: WebSettings = WebSettings()
+    """The [web tools](tools.md#the-web)."""
     actions: dict[Name, ActionSettings] = {}
+    """[Programs on the host](tools.md#host-actions) that the model can call."""
     mcp: dict[Name, ServerSettings] = {}
+    """[MCP servers](tools.md#mcp-servers), whose tools the model can call."""
     transcription: TranscriptionSettings = TranscriptionSettings()
+    """What turns voice notes into text."""
     adapters: dict[Name, AdapterSettings] = {}
+    """[Channels that others have written](adapters.md)."""
     triggers: dict[Name, Trigger] = {}
+    """The keys are in [triggers](jobs.md#triggers)."""
     webhooks: WebhookSettings = WebhookSettings()
+    """The listener for [webhooks](jobs.md#webhooks)."""
     keep: KeepSettings = KeepSettings()
+    """How much the store keeps, and for how long."""
     limits: TurnLimits = TurnLimits()
+    """Bounds on turns, cards and processes."""
     bus: BusSettings = BusSettings()
+    """The NATS bus between Sayso's processes."""
 
     @field_validator("timezone")
     @classmethod

@@ -1,13 +1,10 @@
 """Each mistake gets one message that names the cause and the fix."""
 
 import codecs
-import re
-from pathlib import Path
-from typing import get_args
 
 import pytest
 
-from sayso.settings import Settings, load
+from sayso.settings import load
 from wire.problem import Problem
 
 fresh = pytest.mark.fresh
@@ -124,24 +121,3 @@ async def test_without_a_sandbox_files_work_and_commands_are_refused(world, tele
     await telegram.says("!touch made")
     await telegram.sees("No sandbox works, so commands are refused: Docker does not answer")
     assert list(assistant.workspace.iterdir()) == []
-
-
-def test_the_docs_list_exactly_the_settings_that_exist():
-    def keys(section, prefix=""):
-        for name, field in section.model_fields.items():
-            inner = (get_args(field.annotation) or [None])[-1]
-            if hasattr(field.annotation, "model_fields"):
-                yield from keys(field.annotation, f"{prefix}{name}.")
-            elif hasattr(inner, "model_fields"):
-                yield from keys(inner, f"{prefix}{name}.NAME.")
-            else:
-                yield prefix + name
-
-    def listed(name, section=0):
-        page = (Path(__file__).parent.parent / "docs" / name).read_text().split("\n## ")[section]
-        return re.findall(r"(?m)^\| `([\w.]+)` ", page)
-
-    roles = [f"roles.NAME.{key}" for key in listed("roles.md")]
-    roles += [f"triggers.NAME.{key}" for key in listed("jobs.md", 1)]
-    named = (key for key in keys(Settings) if not key.startswith("models."))  # As `model` has them.
-    assert sorted(listed("settings.md") + roles) == sorted(named)

@@ -17,18 +17,42 @@ class RoleSettings(Section, frozen=True):
     """What is left out is as the parent has it."""
 
     parent: str | None = None
+    """The role that it narrows. Left out, that is `default`."""
     prompt: str = ""
+    """Added to the charter, after the parent's."""
     tools: tuple[str, ...] | None = None
+    """Names, or patterns such as `fs.*` and `mcp.github.*`. Default: `["*"]`."""
     scopes: tuple[Kind, ...] | None = None
+    """The kinds of effect: `read`, `write`, `run`, `network`, `secret`, `host`, `mcp`,
+    `delegate`, `memory` (skills too), `self`, `jobs`.
+    Default: all."""
     ask: tuple[str, ...] = ()
+    """Added to the parent's: tools, paths (with a `/`) and hosts. A host covers its subdomains.
+    Commands cannot see such a path unless they name it, but can make one that is missing, and
+    read what git has of it."""
     fs_root: Place | None = None
+    """Files in it ask, unless they are in the workspace. Files beyond it are refused. `default`
+    always keeps the workspace.
+    Default: `"~"`."""
     fs_mode: Literal["rw", "ro"] | None = None
+    """`"ro"` makes files read-only, for commands too. Default: `"rw"`."""
     net_allowlist: tuple[str, ...] | None = None
+    """URL prefixes that need no tap, matched on the origin and whole path segments. For GET,
+    unless a method comes first. It never covers commands.
+    Default: `[]`."""
     shell_cwd_root: Place | None = None
+    """The part of the workspace that commands see and start in. It narrows with `fs_root`.
+    Default: the workspace."""
     memory_prefix: str | None = None
+    """The [topics](memory.md) that it can reach. A child's lies inside its parent's, by default
+    under its own name.
+    Default: none."""
     model: str | None = None
+    """One of the [named models](models.md). Default: `"main"`."""
     reflect: bool | None = None
+    """Turns [reflection](memory.md#reflection) on. It is not inherited. Default: `false`."""
     caps: tuple[str, ...] = ()
+    """Channels, or chats as `"telegram:-100123"`, that get at most this role."""
 
 
 @dataclass(frozen=True)

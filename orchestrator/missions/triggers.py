@@ -21,28 +21,52 @@ _Line = Annotated[str, Field(max_length=500, pattern=r"^[^\x00\n]*$")]
 
 class WebhookSettings(Section, frozen=True):
     port: int = Field(default=8737, gt=0, lt=65_536)
+    """On loopback."""
     kilobytes: int = Field(default=1000, gt=0, le=10_000)
+    """For one delivery."""
     per_minute: int = Field(default=30, gt=0)
+    """Deliveries to each hook."""
 
 
 class Trigger(Section, frozen=True):
     at: str = ""
+    """Once, at a time such as `2027-03-28T07:30`, in `timezone`."""
     every: str = ""
+    """An interval, such as `30m`, `2h` or `1d`."""
     cron: str = ""
+    """Five fields, in `timezone`."""
     url: Annotated[str, AfterValidator(lambda url: str(urls.parse(url)))] = ""
+    """Watch a page, a feed or JSON. It is checked each 15 minutes, or as `every` or `cron` says."""
     command: str = Field(default="", max_length=8000, pattern=r"^[^\x00]*$")
+    """Watch a command's output, likewise. It runs in the sandbox, and cannot write the
+    workspace."""
     path: Place = ""
+    """Watch a folder."""
     webhook: str = Field(default="", pattern=r"^[A-Z_][A-Z0-9_]{0,63}$")
+    """The name of the secret that a delivery must carry."""
     network: bool = False
+    """Let `command` use the network."""
     selector: _Line = ""
+    """The part to look at: CSS for a page, a path such as `runs.*.status` for JSON, or else a
+    regular expression, in which `^` and `$` match at each line. A feed takes none."""
     condition: _Line = ""
+    """`contains TEXT`, `lacks TEXT`, `< N` or `> N`. It fires when that comes to hold, or for
+    each feed item or delivery that meets it."""
     say: str = Field(default="", max_length=4000)
+    """A reminder's text."""
     prompt: str = Field(default="", max_length=8000)
+    """The model's instruction. Without one, a watcher sends the difference itself."""
     until: str = ""
+    """When it ends. A date alone means the start of that day."""
     role: str = DEFAULT
+    """The [role](roles.md) that it runs under."""
     report: str = ""
+    """A channel, or `channel:chat`. A job set in a chat app reports there.
+    Default: your latest direct chat in a chat app, or else the terminal."""
     dollars: float = Field(default=0.5, gt=0)
+    """A run's budget."""
     tokens: int = Field(default=300_000, gt=0)
+    """A run's budget in tokens."""
 
     @field_validator("at", "until", "every", mode="before")
     @classmethod

@@ -28,8 +28,11 @@ _BYTES, _TOKENS = 1000, 256
 
 class EmbeddingSettings(Section, frozen=True):
     base_url: HttpUrl | None = None
+    """An OpenAI-compatible endpoint."""
     model: str = ""
+    """The embedding model's name. Default: by where it runs."""
     local: bool = False
+    """Run a model on this machine instead. It needs the `embeddings` extra."""
 
     @model_validator(mode="after")
     def _in_one_place(self) -> Self:

@@ -38,17 +38,30 @@ PROVIDERS = {
 
 class ModelSettings(Section, frozen=True):
     provider: Literal["openai", "anthropic", "openrouter", "ollama"] | None = None
+    """`openai`, `anthropic`, `openrouter` or `ollama`. Default: by key."""
     name: str = ""
+    """As the provider spells it. Default: by provider."""
     base_url: HttpUrl | None = None
+    """The server's address. Default: by provider."""
     api: Literal["responses", "chat"] | None = None
+    """For `openai`: `responses` or `chat`. Default: by `base_url`."""
     max_output_tokens: int | None = Field(default=None, gt=0)
+    """For one answer. Anthropic requires a limit, and gets 16,000. Default: the server's."""
     context_tokens: int = Field(default=16_384, gt=0)
+    """The context size that Ollama is asked for. Set it for any small model."""
     working_tokens: int | None = Field(default=None, ge=500)
+    """History past this is [compacted](chat.md#compaction).
+    Default: `24000`, or half of a smaller context."""
     stall_seconds: float = Field(default=180, gt=0)
+    """Silence after which a request is given up and tried again."""
     secret: str | None = Field(default=None, pattern=r"^([A-Z_][A-Z0-9_]{0,63})?$")
+    """The variable or stored secret that is its key. `""` for none. Default: the provider's key."""
     local: bool | None = None
+    """Whether it counts as [local](models.md#local-first). Default: by address."""
     price_in: float | None = Field(default=None, ge=0)
+    """Dollars for a million tokens read. Default: by name."""
     price_out: float | None = Field(default=None, ge=0)
+    """Dollars for a million tokens written. Default: by name."""
 
     @model_validator(mode="after")
     def _whole_price(self) -> Self:
@@ -77,7 +90,9 @@ class ModelSettings(Section, frozen=True):
 
 class MainModelSettings(ModelSettings, frozen=True):
     fallback: tuple[Name, ...] = ()
+    """Named models, to try in order."""
     cheap: Name | None = None
+    """The named model for summaries and titles."""
 
 
 @dataclass(frozen=True)

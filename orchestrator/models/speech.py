@@ -27,8 +27,12 @@ _FORMATS = (".flac", ".m4a", ".mp3", ".mp4", ".mpeg", ".mpga", ".ogg", ".wav", "
 
 class TranscriptionSettings(Section, frozen=True):
     base_url: HttpUrl | None = None
+    """An OpenAI-compatible endpoint."""
     model: str = ""
+    """A name or, locally, a folder.
+    Default: `small` locally, `gpt-transcribe` at OpenAI, else `whisper-1`."""
     local: bool = False
+    """Use a local Whisper instead."""
 
     @model_validator(mode="after")
     def _in_one_place(self) -> Self:

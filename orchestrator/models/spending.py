@@ -23,9 +23,13 @@ _BLIND_DOLLARS = 0.5
 
 class SpendingSettings(Section, frozen=True):
     day_dollars: float = Field(default=5, ge=0)
+    """The cap for a day."""
     month_dollars: float = Field(default=50, ge=0)
+    """The cap for a month."""
     day_tokens: int = Field(default=5_000_000, ge=0)
+    """A day's cap for models whose price is unknown."""
     month_tokens: int = Field(default=50_000_000, ge=0)
+    """A month's cap for models whose price is unknown."""
 
 
 class Cap(NamedTuple):

@@ -20,11 +20,17 @@ _WORD = r"\w[\w.@:+-]*"
 
 class Parameter(Section, frozen=True):
     type: Literal["string", "integer", "number"] = "string"
+    """`string`, `integer` or `number`."""
     description: str = ""
+    """What the model is told."""
     choices: tuple[str, ...] = ()
+    """The only strings allowed."""
     pattern: re.Pattern[str] = re.compile(_WORD)
+    """A regular expression for the whole string. Default: one word."""
     minimum: float = 0
+    """The smallest number allowed."""
     maximum: float | None = None
+    """The largest number allowed."""
 
     def field(self, name: str) -> Any:
         kind: Any = _TYPES[self.type]
@@ -46,10 +52,15 @@ class Parameter(Section, frozen=True):
 
 class ActionSettings(Section, frozen=True):
     command: tuple[str, ...] = Field(min_length=1)
+    """The program and its arguments, with `{parameter}` slots."""
     description: str = ""
+    """What the model is told. Default: the command."""
     parameters: dict[str, Parameter] = {}
+    """What the model can put in each slot."""
     free: bool = False
+    """Whether it runs unasked."""
     seconds: float = Field(default=120, gt=0)
+    """For one run."""
 
     @model_validator(mode="after")
     def _slots_match(self) -> Self:

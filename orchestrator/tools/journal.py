@@ -35,9 +35,13 @@ class KeepSettings(Section, frozen=True):
     """The `[keep]` table."""
 
     workspace_mb: float = Field(default=500, gt=0)
+    """The largest workspace that undo copies."""
     undo_days: float = Field(default=7, gt=0)
+    """How long a turn can be undone."""
     history_days: float | None = Field(default=None, gt=0)
+    """Older turns are [erased](chat.md#erasing). Default: for ever."""
     artifacts_mb: float = Field(default=1000, gt=0)
+    """For all artifacts together."""
 
 
 class Journal:

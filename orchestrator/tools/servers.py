@@ -28,14 +28,23 @@ if TYPE_CHECKING:
 
 class ServerSettings(Section, frozen=True):
     command: tuple[str, ...] = ()
+    """A stdio server's program and arguments. It starts in `/`."""
     env: dict[str, str] = {}
+    """Its variables. `{secret:NAME}` stands for a stored secret."""
     url: WholeUrl | None = None
+    """A streamable HTTP server's address."""
     headers: dict[str, str] = {}
+    """Its headers, also with `{secret:NAME}`."""
     free: tuple[str, ...] = ()
+    """The tools that run unasked."""
     sandbox: bool = False
+    """Whether its command runs in the sandbox."""
     network: bool = False
+    """Whether it can use the network there."""
     paths: tuple[Place, ...] = ()
+    """What it can read in the sandbox."""
     seconds: float = Field(default=120, gt=0)
+    """For a start, or one call."""
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -25,11 +25,17 @@ from wire.settings import Section
 
 class SandboxSettings(Section, frozen=True):
     backend: Literal["auto", "docker", "bubblewrap"] = "auto"
+    """`auto`, `docker` or `bubblewrap`."""
     image: str = Field(default="python:3.13", min_length=1)
+    """Docker's image. It needs `/bin/sh`."""
     pull: bool = True
+    """Whether to pull a missing image."""
     seconds: float = Field(default=300, gt=0)
+    """For one command."""
     memory_mb: int = Field(default=2048, ge=32)
+    """The most memory that a command can use."""
     processes: int = Field(default=256, ge=16)
+    """The most processes that a command can have."""
 
     def build(self, owner: str) -> Sandbox:
         limits = Limits(self.seconds, self.memory_mb, self.processes)

@@ -26,11 +26,17 @@ BRAVE_KEY = "BRAVE_API_KEY"
 
 class WebSettings(Section, frozen=True):
     search: Literal["searxng", "brave"] | None = None
+    """`searxng` or `brave`. Default: by what is set."""
     search_url: HttpUrl | None = None
+    """The search provider's address. Default: Brave's own."""
     nameserver: str | None = Field(default=None, pattern=r"^[0-9.]+(:[0-9]{1,5})?$")
+    """For `net.dns`: an address, perhaps with a port. Default: the system's."""
     seconds: float = Field(default=30, gt=0)
+    """For one request."""
     megabytes: float = Field(default=10, gt=0, le=20)
+    """Of one response, after decompression."""
     browsing: int = Field(default=40, gt=0)
+    """GETs that the browsing grant allows in one turn."""
 
     @model_validator(mode="after")
     def _searxng_has_a_place(self) -> Self:

@@ -12,15 +12,26 @@ class TurnLimits(Section, frozen=True):
     """The `[limits]` table."""
 
     steps: int = Field(default=40, gt=0)
+    """Model calls in one turn."""
     failures: int = Field(default=5, gt=0)
+    """Steps in a row whose calls all fail."""
     turn_seconds: float = Field(default=1800, gt=0)
+    """For a turn's work between two cards."""
     card_seconds: float = Field(default=86_400, gt=0)
+    """How long a card lasts."""
     nudge_seconds: float = Field(default=300, gt=0)
+    """After which a card is offered on the other channel."""
     grant_days: float = Field(default=30, gt=0)
+    """How long Always lasts."""
     turns_at_once: int = Field(default=32, gt=0)
+    """Across conversations."""
     queued_turns: int = Field(default=200, gt=0)
+    """In one conversation."""
     incident_seconds: float = Field(default=180, gt=0)
+    """How long a channel fails before that is an incident, and how long a process runs before
+    its crashes are forgotten."""
     silent_seconds: float = Field(default=120, ge=4)
+    """Silence after which an adapter or the bus counts as hung, and is started again."""
 
 
 def exhausted(turn: int, family: Sequence[Record], limits: TurnLimits) -> str | None:

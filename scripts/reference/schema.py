@@ -1,14 +1,11 @@
-"""Prints the JSON Schemas of all that an adapter reads and writes."""
+"""The JSON Schemas of all that an adapter reads and writes."""
 
-import ast
-import inspect
-import json
-from itertools import pairwise
 from typing import Any, get_args
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from adapters.process import Briefing
+from scripts.reference.parts import notes
 from wire import bus, inbound, outbound
 from wire.codec import PROTOCOL, Event
 
@@ -28,7 +25,7 @@ def schema() -> dict[str, Any]:
     definitions = whole["$defs"]
     known = {"Briefing": Briefing, **vars(bus), **vars(inbound), **vars(outbound)}
     for name, definition in definitions.items():
-        for field, note in _notes(known[name]).items():
+        for field, note in notes(known[name]).items():
             definition["properties"][field]["description"] = note
     for name, members in unions.items():
         definitions[name] = {"oneOf": [{"$ref": f"#/$defs/{m.__name__}"} for m in members]}
@@ -36,19 +33,3 @@ def schema() -> dict[str, Any]:
             definitions[member.__name__].setdefault("required", []).insert(0, "kind")
     title = f"Sayso's wire protocol, version {PROTOCOL}"
     return {"$schema": _Untitled.schema_dialect, "title": title, "$defs": definitions}
-
-
-def _notes(event: type[Event]) -> dict[str, str]:
-    """Each field's docstring. pydantic could read them, but then every process would pay."""
-    (definition,) = ast.parse(inspect.getsource(event)).body
-    assert isinstance(definition, ast.ClassDef)
-    notes = {}
-    for pair in pairwise(definition.body):
-        match pair:
-            case ast.AnnAssign(target=ast.Name(field)), ast.Expr(ast.Constant(str(note))):
-                notes[field] = inspect.cleandoc(note)
-    return notes
-
-
-if __name__ == "__main__":
-    print(json.dumps(schema(), indent=2))

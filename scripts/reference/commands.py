@@ -1,0 +1,107 @@
+"""The tables of commands, from the parser and from a daemon's own answer to /help."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from sayso.cli import parser
+from scripts.reference.parts import Undocumented, table
+
+_INHERITED = ("PATH", "SAYSO_NATS_SERVER")
+_PAGES = {
+    "[Cards](using.md#cards)": "/pending /deny",
+    "[Always](using.md#always)": "/grants grants",
+    "[Undo](using.md#undo)": "/undo",
+    "[Using Sayso](using.md#commands)": "/stop /trace !command",
+    "[Conversations](chat.md#conversations)": (
+        "/new /conversations /resume /branch /retry /use /compact /export /redact /delete"
+    ),
+    "[The terminal](chat.md#the-terminal)": "chat ask",
+    "[Roles](roles.md)": "/role role",
+    "[Modes](roles.md#modes)": "/plan /safe /build",
+    "[Memory](memory.md)": "/memory /persona /skills /reflect memory persona skills",
+    "[Models](models.md)": "/model /usage /compare /pick /correct usage reviews",
+    "[Jobs](jobs.md)": "/schedules /missions /answer /plans schedules missions trigger",
+    "[Incidents](guarantees.md#status-and-incidents)": "/status /incidents status incidents",
+    "[Backup](guarantees.md#backup-and-restore)": "backup restore",
+    "[Set-up](setup.md)": "setup doctor service logs completion pair",
+    "[The store's key](setup.md#the-stores-key)": "rekey",
+    "[Console](console.md)": "web",
+    "[Adapters](adapters.md)": "adapter",
+    "[Tools](tools.md)": "tools",
+    "[MCP servers](tools.md#mcp-servers)": "mcp",
+    "[Artifacts](tools.md#artifacts)": "artifacts",
+    "[Importing](importing.md)": "import",
+}
+"""Where to read on. A command need not be here."""
+_LINKS = {name: link for link, names in _PAGES.items() for name in names.split()}
+
+
+def chat() -> str:
+    listed = re.findall(r"(?m)^([/!][\w-]+): (.+)", _help())
+    rows = ((f"`{name}`", _sentence(summary), _LINKS.get(name, "")) for name, summary in listed)
+    return table(("Type", "To", "See"), rows)
+
+
+def shell() -> str:
+    return table(("Command", "What it does", "See"), _rows(parser(), (), ""))
+
+
+def _help() -> str:
+    """Features add their commands as the daemon is put together, so only one knows them all."""
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "sayso.toml").write_text('sandbox.backend = "bubblewrap"')  # It pulls no image.
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        env |= {"HOME": home, "SAYSO_HOME": home, "PYTHONPATH": str(Path(__file__).parents[2])}
+
+        def sayso(*words: str) -> subprocess.CompletedProcess[str]:
+            command = [sys.executable, "-P", "-m", "sayso", *words]
+            return subprocess.run(command, env=env, input="", capture_output=True, text=True)
+
+        try:
+            answer = sayso("ask", "/help")
+        finally:
+            sayso("stop")
+    if answer.returncode:
+        raise Undocumented(f"The chat commands come from /help, which failed: {answer.stderr}")
+    return answer.stdout
+
+
+def _rows(
+    command: argparse.ArgumentParser, words: tuple[str, ...], family: str
+) -> Iterator[list[str]]:
+    summary = f"{family}{command.description}"
+    usage, meanings = ["sayso", *words], [_sentence(summary)]
+    for action in sorted(command._actions, key=lambda action: not action.option_strings):
+        if isinstance(action, argparse._SubParsersAction):
+            for name, inner in action.choices.items():
+                yield from _rows(inner, (*words, name), f"{summary}: " if words else "")
+            return
+        if action.dest not in ("help", "instance") and action.help != argparse.SUPPRESS:
+            usage.append(_usage(action))
+            if action.help:
+                label = action.option_strings[-1] if action.option_strings else _value(action)
+                meanings.append(f"`{label}`: {action.help}.")
+    yield [f"`{' '.join(usage)}`", " ".join(meanings), _LINKS.get(words[0], "")]
+
+
+def _usage(action: argparse.Action) -> str:
+    value = _value(action)
+    if action.option_strings:
+        option = "|".join(action.option_strings) + f" {value}" * (action.nargs != 0)
+        return option if action.required else f"[{option}]"
+    forms = {"?": "[{}]", "*": "[{}…]", "+": "{}…", argparse.REMAINDER: "{}…"}
+    return forms.get(str(action.nargs), "{}").format(value)
+
+
+def _value(action: argparse.Action) -> str:
+    return "|".join(action.choices or ()) or str(action.metavar or action.dest.upper())
+
+
+def _sentence(summary: str) -> str:
+    return f"{summary[:1].upper()}{summary[1:]}."
