@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import io
 import json
+import re
 import sys
 from typing import Any, Literal
 
@@ -16,13 +17,19 @@ from runner.text import NotText
 Kind = Literal["pdf", "docx", "article"]
 _SECONDS, _MEMORY, _LONGEST = 60, 1 << 30, 5_000_000
 _EDGE, _PIXELS = 2000, 1_500_000
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 
 def kind_of(data: bytes) -> Kind | None:
-    if data[:1024].lstrip().startswith(b"%PDF-"):
+    before, header, _ = data[:1024].partition(b"%PDF-")
+    # Some servers put a mark or a few lines first. A text that only mentions PDFs ends otherwise.
+    if header and (not before.strip() or re.search(rb"startxref\s+\d+\s+%%EOF\W*$", data[-1024:])):
         return "pdf"
-    return "docx" if data.startswith(b"PK\3\4") and b"word/document" in data else None
+    if not data.startswith(b"PK\3\4"):
+        return None
+    # The index of an archive is last. A name before it may be in a DOCX that this one holds.
+    size = int.from_bytes(data[(end := data.rfind(b"PK\5\6")) + 12 : end + 16], "little")
+    return "docx" if b"word/document" in data[max(end - size, 0) :] else None
 
 
 async def to_text(kind: Kind, data: bytes, url: str = "") -> str:
@@ -65,35 +72,39 @@ def _image(data: bytes) -> None:
 def _pdf(data: bytes) -> str:
     from pypdf import PdfReader
 
-    pages = [page.extract_text() for page in PdfReader(io.BytesIO(data)).pages]
-    if not "".join(pages).strip():
+    if (reader := PdfReader(io.BytesIO(data))).is_encrypted and not reader.decrypt(""):
+        return "[It is locked with a password. Only a copy without one can be read.]"
+    pages = [
+        "\n".join(filter(None, [page.extract_text().strip(), *_written_on(page)]))
+        for page in reader.pages
+    ]
+    if not any(pages):
         return f"[{len(pages)} pages with no text. They may be scans.]"
-    return "\n".join(f"[Page {number}]\n{text}" for number, text in enumerate(pages, 1))
+    return "\n".join(
+        f"[Page {number}]\n{text.translate(_LIGATURES) or '[No text. It may be a scan.]'}"
+        for number, text in enumerate(pages, 1)
+    )
+
+
+def _written_on(page: Any) -> list[str]:
+    """A form's answers, and comments. Neither is part of a page's text."""
+    lines = []
+    with contextlib.suppress(Exception):  # A damaged one must not cost the whole document.
+        for note in (each.get_object() for each in page.annotations or ()):
+            field = note["/Parent"] if "/T" not in note and "/Parent" in note else note
+            if note.get("/Subtype") == "/Widget":
+                if "/V" in field and isinstance(value := field["/V"], str | list) and value:
+                    shown = str(value).removeprefix("/" * (field.get("/FT") == "/Btn"))
+                    lines.append(f"[Field {field.get('/TU') or field.get('/T')}] {shown}")
+            elif "/Contents" in note and note.get("/Subtype") not in ("/Link", "/Popup"):
+                lines.append(f"[Comment] {note['/Contents']}")
+    return list(dict.fromkeys(lines))
 
 
 def _docx(data: bytes) -> str:
-    import zipfile
-    from xml.etree import ElementTree
+    from runner import word
 
-    def words(element: ElementTree.Element) -> str:
-        tag = element.tag.replace("purl.oclc.org/ooxml", "schemas.openxmlformats.org")
-        name = tag.removeprefix(_WORD).removeprefix(_WORD.replace("/2006", ""))
-        if name in ("pPr", "moveFrom") or name.endswith("}Fallback"):
-            return ""
-        inner = [words(child) for child in element]
-        if name == "tr":
-            return " | ".join(" ".join(cell.split()) for cell in inner if cell) + "\n"
-        ends = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
-        return (element.text or "" if name == "t" else "".join(inner)) + ends.get(name, "")
-
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = [
-            name
-            for start in ("header", "document", "footnotes", "endnotes", "footer")
-            for name in archive.namelist()
-            if name.startswith(f"word/{start}") and name.endswith(".xml")
-        ]
-        return "".join(words(ElementTree.fromstring(archive.read(name))) for name in parts)
+    return word.read(data)
 
 
 def _article(data: bytes, url: str) -> str:

@@ -1,6 +1,7 @@
 """Reads text in whatever encoding it was saved, and writes it back the same way."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 _MARKS = {
@@ -26,6 +27,10 @@ class Form:
     mark: bytes = b""
     line_end: str = "\n"
     """What every line ends in. Where ends are mixed, the text keeps them."""
+
+    @property
+    def is_unicode(self) -> bool:
+        return self.encoding.startswith("utf-")
 
     def encode(self, text: str) -> bytes:
         if self.line_end != "\n":
@@ -58,6 +63,28 @@ def decode(data: bytes, declared: str | None = None) -> tuple[str, Form]:
     return text.replace(end, "\n"), Form(encoding, mark, end)
 
 
+def plain(data: bytes, *, unicode_only: bool = False) -> str:
+    """Words that Sayso will act on or keep, so it takes no letter that is in doubt."""
+    fix = "Save it as plain text, in UTF-8"
+    if data.startswith(b"{\\rtf"):
+        raise NotText(f"It is rich text. {fix}")
+    try:
+        text, form = decode(data)
+    except NotText as fault:
+        raise NotText(f"{fault}. {fix}") from None
+    if not form.is_unicode and (unicode_only or not _is_western(data)):
+        text = data.decode(errors="surrogateescape")
+    if stray := re.search("[\udc80-\udcff]", text := tidy(text)):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise NotText(f"Its line {line} is not UTF-8. {fix}")
+    return text
+
+
+def tidy(text: str) -> str:
+    """With one kind of line end, and none of the marks that joining files leaves behind."""
+    return re.sub("(?m)^\ufeff+", "", re.sub(r"\r\r?\n|\r", "\n", text))
+
+
 def _errors(encoding: str) -> str:
     """A stray byte is carried through an edit as it is."""
     return "strict" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
@@ -83,7 +110,9 @@ def _guess(data: bytes) -> str:
 
 def _is_western(data: bytes) -> bool:
     """A few lone accents among ASCII: too little for statistics, which would guess at random."""
+    if re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80", data):  # Part of it is UTF-8.
+        return False
     text = data[:500_000].decode("cp1252", errors="replace")
     foreign = [character for character in text if not character.isascii()]
-    usual = "àáâãäåæçèéêëíîïñóôõöøùúûüßœ¡¿«»°ºª§©®µ±×·£€‘’“”„–—…•™\xa0"
+    usual = "àáâãäåæçèéêëíîïñóôõöøùúûüßœ¡¿«»°ºª§©®µ±×·²½´¢£€‘’“”„–—…•™\xa0"
     return len(foreign) <= max(len(text) // 4, 2) and all(c.lower() in usual for c in foreign)

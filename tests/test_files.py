@@ -93,7 +93,8 @@ async def test_edits_keep_the_encoding_the_line_ends_and_the_mode(does, workspac
     notes.chmod(0o750)
     (legacy := workspace / "legacy").write_bytes("café au lait\n".encode("cp1252"))
 
-    *_, twice, exists, foreign = await does(
+    guessed, *_, twice, exists, foreign = await does(
+        call("fs_read", path="legacy"),
         call("fs_write", path="notes", old="o\nold", content="o\nnew"),
         call("fs_write", path="notes", content="last\n", mode="append"),
         call("fs_write", path="notes", old="a", content="b"),
@@ -103,6 +104,7 @@ async def test_edits_keep_the_encoding_the_line_ends_and_the_mode(does, workspac
     assert notes.read_bytes() == "año\r\nnew\r\nlast\r\n".encode("utf-16")
     assert notes.read_bytes().startswith(codecs.BOM_UTF16)
     assert notes.stat().st_mode & 0o777 == 0o750
+    assert guessed.startswith("café au lait") and "Read as cp1252, by a guess" in guessed
     assert "is there 2 times" in twice
     assert "exists already" in exists
     assert "cp1252, has no '🙂'" in foreign

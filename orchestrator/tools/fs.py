@@ -37,13 +37,15 @@ class ReadFile(Tool, frozen=True):
         return [Read(files.resolve(job.bench.workspace, self.path))]
 
     async def run(self, job: Job, effects: Sequence[Read]) -> str:
-        path = effects[0].path
+        path, doubt = effects[0].path, ""
         try:
             data = await asyncio.to_thread(files.read, path)
             if kind := documents.kind_of(data):
                 words = await documents.to_text(kind, data)
             else:
-                words, _ = await asyncio.to_thread(text.decode, data)
+                words, form = await asyncio.to_thread(text.decode, data)
+                if not form.is_unicode:
+                    doubt = f"\n[Read as {form.encoding}, by a guess. Some letters may be wrong.]"
         except IsADirectoryError:
             words = "\n".join(await asyncio.to_thread(files.listing, path))
         except text.NotText as fault:
@@ -53,7 +55,7 @@ class ReadFile(Tool, frozen=True):
         )  # First, or a range could split a secret.
         if self.first_line > min(len(lines), self.last_line):
             raise ToolFailed(f"That range is empty. There are {len(lines)} lines.")
-        return page("\n".join(lines[self.first_line - 1 : self.last_line]), self.offset)
+        return page("\n".join(lines[self.first_line - 1 : self.last_line]), self.offset) + doubt
 
 
 class WriteFile(Tool, frozen=True):
