@@ -32,6 +32,7 @@ from orchestrator.gate.approvals import Approvals
 from orchestrator.gate.grants import Grants
 from orchestrator.memory.persona import Persona
 from orchestrator.memory.recall import Recall
+from orchestrator.memory.saved import read_text
 from orchestrator.models.embedding import Embedder
 from orchestrator.models.panel import Panel
 from orchestrator.models.settings import MAIN
@@ -66,7 +67,7 @@ from orchestrator.turns.table import TurnTable
 from orchestrator.turns.titles import TitledLoop
 from sayso.children import LOOP
 from sayso.home import Home
-from sayso.settings import Settings, read_text
+from sayso.settings import Settings
 from sayso.toolbox import Toolbox
 from sayso.unattended import Unattended
 from wire.bus import Bus
@@ -227,4 +228,4 @@ class Orchestrator:
 
 def _charter(home: Home) -> str:
     shipped = files("orchestrator.turns").joinpath("charter.md").read_text(encoding="utf-8")
-    return (read_text(home.path / "charter.md") or "").strip() or shipped.strip()
+    return read_text(home.path / "charter.md").strip() or shipped.strip()

@@ -11,7 +11,7 @@ from typing import Any
 import tomlkit
 
 from orchestrator.store.keys import write_private
-from sayso.settings import read_text
+from sayso.settings import read_toml
 from wire.problem import Problem
 
 Json = dict[str, Any]
@@ -19,12 +19,12 @@ Json = dict[str, Any]
 
 def changed(path: Path, table: Sequence[str], values: Mapping[str, object]) -> Json:
     """What the file would come to. A value of None removes its key."""
-    return _apply(tomllib.loads(read_text(path) or ""), table, values)
+    return _apply(tomllib.loads(read_toml(path)), table, values)
 
 
 def save(path: Path, table: Sequence[str], values: Mapping[str, object]) -> None:
     """In some layouts tomlkit moves a key to another table, so each result is read back."""
-    text, wanted = read_text(path) or "", changed(path, table, values)
+    text, wanted = read_toml(path), changed(path, table, values)
     if wanted == tomllib.loads(text):
         return
     entry = tomlkit.dumps(_apply({}, table, values))

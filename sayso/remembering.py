@@ -41,11 +41,11 @@ def memory_import(home: Home, options: Namespace) -> int:
     from runner import text
 
     try:
-        notes = markdown.read(
-            well_formed(text.decode(options.file.read_bytes())[0]).replace("\r", "")
-        )
+        notes = markdown.read(text.plain(options.file.read_bytes()))
         topics = Counter(topic_in("", note.topic) for note in notes)
-    except (Problem, text.NotText) as fault:
+    except text.NotText as fault:
+        raise Problem(f"Nothing was changed. {options.file} cannot be read. {fault}.") from None
+    except Problem as fault:
         raise Problem(f"Nothing was changed. {options.file}: {fault}") from None
     for topic in (topic for topic, count in topics.items() if count > 1):
         raise Problem(f"Nothing was changed. {options.file} has the topic {topic} twice.")

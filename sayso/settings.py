@@ -1,6 +1,5 @@
 """Reads sayso.toml, and says exactly what is wrong with it."""
 
-import codecs
 import contextlib
 import difflib
 import re
@@ -19,6 +18,7 @@ from adapters.web.settings import ConsoleSettings
 from orchestrator.gate.places import PROTECTED
 from orchestrator.gate.roles import RoleSettings
 from orchestrator.memory.recall import MemorySettings
+from orchestrator.memory.saved import read_text
 from orchestrator.missions.triggers import Trigger, WebhookSettings
 from orchestrator.models.embedding import EmbeddingSettings
 from orchestrator.models.settings import MainModelSettings, ModelSettings
@@ -105,26 +105,17 @@ class Settings(Section, frozen=True):
         return ZoneInfo(self.timezone) if self.timezone else None
 
 
-def read_text(path: Path) -> str | None:
-    """A file that a person has saved, from any editor. None if there is none."""
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Problem(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+def read_toml(path: Path) -> str:
+    """In no legacy encoding: one wrong letter in a path under `ask` would leave it unguarded."""
+    return read_text(path, unicode_only=True)
 
 
 def load(path: Path) -> Settings:
+    text = read_toml(path)
     try:
-        return Settings.model_validate(tomllib.loads(read_text(path) or ""))
+        return Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        hint = 'Text goes in straight quotes, as in name = "value".'
-        raise Problem(f"{path} is not valid TOML: {error}. {hint}") from None
+        raise Problem(f"{path} is not valid TOML: {error}. {_hint(text, str(error))}") from None
     except ValidationError as error:
         faults = (f"{_place(path, e['loc'])}: {_explain(e)}" for e in error.errors())
         raise Problem("\n".join(faults)) from None
@@ -146,9 +137,26 @@ def located(path: Path) -> Iterator[None]:
         raise Problem(f"{_place(path, fault.key)}: {fault}") from None
 
 
+def _hint(text: str, fault: str) -> str:
+    at = re.search(r"line (\d+), column (\d+)", fault)
+    line = text.split("\n")[int(at[1]) - 1] if at else ""
+    rest = line[int(at[2]) - 1 :] if at else ""
+    if not rest[:1].isprintable():
+        return f"An invisible character is there, U+{ord(rest[0]):04X}. Type that line again."
+    if line.startswith("```"):
+        return "Remove the lines that begin with ```."
+    if re.search("twice|overwrite", fault):
+        return "Each [table], and each key in it, can be there only once."
+    if re.search("Unescaped|hex value", fault):
+        return "Text with a backslash goes in single quotes, as in selector = '\\d+'."
+    if re.match("(?i)(true|false|yes|no)\\b", rest):
+        return "A switch is true or false, in small letters."
+    return 'Text goes in straight quotes, as in name = "value".'
+
+
 def _place(path: Path, key: Sequence[str | int]) -> str:
     """The line at which the file first has the key, found by reading ever more of it."""
-    lines, start = (read_text(path) or "").split("\n")[:2000], 1
+    lines, start = read_toml(path).split("\n")[:2000], 1
     steps = [step for step in key if isinstance(step, str) and step != "[key]"]
     for end in range(1, len(lines) + 1):
         with contextlib.suppress(tomllib.TOMLDecodeError):

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 from orchestrator.gate import overlays
 from orchestrator.gate.roles import DEFAULT, Roles
-from orchestrator.memory.skills import MAIN, NAME, Shelf, Skill, read_text
+from orchestrator.memory.saved import read_text
+from orchestrator.memory.skills import MAIN, NAME, Shelf, Skill
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 from runner import files

@@ -1,58 +1,120 @@
 """Memories as a Markdown file that a person can edit: a heading for each, and facts in a quote."""
 
+import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import ValidationError
 
 from orchestrator.store.memories import Memory
+from runner.text import tidy
 from wire.control import Note
 from wire.problem import Problem
 
 _FIELDS = {"reason": "reason", "confidence": "confidence", "kept": "at", "expires": "expires"}
 _FIELDS |= {"outside text from": "source"}
-_FACT = re.compile(rf">\s*({'|'.join(_FIELDS)}):(.*)", re.IGNORECASE)
-_ESCAPED = r"(\\*(?:##?(?:\s|$)|>))"
+_FRONT = re.compile(r"\s*---\s*\n(?:(?!\s*##).*\n)*?---[ \t]*\n")
+_TOPIC = re.compile(r"##(?!#)\s*(\S.*)")
+_TITLE = re.compile(r"#+\s+\S.*")
+_FENCE = re.compile(r"(`{3,}|~{3,})[^`]*")
+_RULE = re.compile(r"-{3,}|\*{3,}|_{3,}")
+_MARKUP = re.compile(rf"##.*|#\s.*|>.*|{_FENCE.pattern}|{_RULE.pattern}")
+"""A line of text that could be taken for one of these is written with a backslash."""
+_AS_TEXT = "If this line is text, put a \\ before it."
 
 
 def write(memories: Iterable[Memory]) -> str:
     lines = ["# Memory"]
     for memory in memories:
-        content = re.sub(rf"(?m)^{_ESCAPED}", r"\\\1", memory.content)
-        lines += ["", f"## {memory.topic}", "", content, ""]
+        rows = tidy(memory.content.replace("\0", "")).split("\n")
+        closing = " ##" * memory.topic.endswith("#")
+        lines += ["", f"## {memory.topic}{closing}", ""]
+        lines += ["\\" * _is_markup(row) + row for row in rows] + [""]
         for label, name in _FIELDS.items():
             if (value := getattr(memory, name)) not in (None, ""):
-                shown = _time(value) if name in ("at", "expires") else value
+                shown = _time(value) if name in ("at", "expires") else " ".join(str(value).split())
                 lines.append(f"> {label}: {shown}")
     return "\n".join([*lines, ""]).replace("\0", "")  # With one, the file would not be text.
 
 
 def read(text: str) -> list[Note]:
     """Each `Problem` begins with the line."""
-    sections: list[tuple[int, dict[str, Any]]] = []
-    for number, row in enumerate(text.split("\n"), 1):
-        if heading := re.fullmatch(r"##\s+(.*)", row):
-            sections.append((number, {"topic": heading[1].strip(), "content": "", "expires": 0}))
+    sections: list[_Section] = []
+    for number, row, is_code in _rows(text):
+        line = "" if is_code else row.strip()
+        if heading := _TOPIC.fullmatch(line):
+            sections.append(_Section(number, re.sub(r"\s#+$", "", heading[1]).strip()))
         elif not sections:
-            if row.strip() and not row.startswith("# "):
+            if row.strip() and not (re.match(r"#(?!#)", line) or _RULE.fullmatch(line)):
                 raise Problem(f"line {number}: put a heading such as `## home/boiler` above this.")
-        elif fact := _FACT.fullmatch(row):
-            name, value = _FIELDS[fact[1].lower()], fact[2].strip()
-            sections[-1][1][name] = _moment(value, number) if name in ("at", "expires") else value
+        elif _TITLE.fullmatch(line):
+            raise Problem(f"line {number}: a topic begins with exactly ##. {_AS_TEXT}")
+        elif line.startswith(">"):
+            sections[-1].add_fact(line[1:], number)
         else:
-            sections[-1][1]["content"] += re.sub(rf"^\\{_ESCAPED}", r"\1", row) + "\n"
-    notes = []
-    for number, fields in sections:
+            sections[-1].rows.append(row)
+    return [section.note() for section in sections]
+
+
+@dataclass
+class _Section:
+    line: int
+    topic: str
+    rows: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def add_fact(self, quote: str, line: int) -> None:
+        if not quote.strip():
+            return
+        written, colon, value = quote.partition(":")
+        label = " ".join(written.lower().split())
+        if not (colon and label in _FIELDS):
+            close = difflib.get_close_matches(label.partition(" ")[0], _FIELDS, n=1)
+            fix = f"Did you mean `> {close[0]}: …`?" if close else _AS_TEXT
+            raise Problem(f"line {line}: after > comes one of {', '.join(_FIELDS)}. {fix}")
+        if (name := _FIELDS[label]) in self.facts:
+            raise Problem(f"line {line}: {self.topic} has `{label}` twice. Is a heading missing?")
+        value = value.strip()
+        if name == "expires" and value.lower() in ("", "never"):
+            self.facts[name] = 0
+        else:
+            self.facts[name] = _moment(value, line) if name in ("at", "expires") else value
+
+    def note(self) -> Note:
+        rows = self.rows
+        while rows and (not rows[-1].strip() or _RULE.fullmatch(rows[-1].strip())):
+            rows.pop()  # A rule here only sets two memories apart.
+        content = "\n".join(row.removeprefix("\\") if _is_markup(row) else row for row in rows)
+        fields = {"topic": self.topic, "content": content.strip(), "expires": 0} | self.facts
         try:
-            notes.append(Note.model_validate(fields | {"content": fields["content"].strip()}))
+            return Note.model_validate(fields)
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise Problem(
-                f"line {number}: its {fault['loc'][0]} is wrong. {fault['msg']}."
-            ) from None
-    return notes
+            name = error.errors()[0]["loc"][0]
+            fault = "confidence must be from 0 to 1, as in 0.8"
+            fault = fault if name == "confidence" else "dates must be from 1970 to 5000"
+            raise Problem(f"line {self.line}: this memory's {fault}.") from None
+
+
+def _rows(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each with its number, and whether it is fenced code. Front matter is passed over."""
+    skipped = front[0].count("\n") if (front := _FRONT.match(text)) else 0
+    fence, opened = "", 0
+    for number, row in enumerate(text.split("\n")[skipped:], skipped + 1):
+        line = row.strip()
+        yield number, row, bool(fence)
+        if not fence and (found := _FENCE.fullmatch(line)):
+            fence, opened = found[1], number
+        elif fence and line.startswith(fence) and not line.strip(fence[0]):
+            fence = ""
+    if fence:
+        raise Problem(f"line {opened}: this {fence} is never closed. {_AS_TEXT}")
+
+
+def _is_markup(row: str) -> bool:
+    return bool(_MARKUP.fullmatch(row.lstrip("\\").strip()))
 
 
 def _time(moment: float) -> str:

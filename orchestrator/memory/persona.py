@@ -6,7 +6,8 @@ from pathlib import Path
 
 from orchestrator.gate.roles import DEFAULT, Role, Roles
 from orchestrator.memory.amendments import Amendments, Subject
-from orchestrator.memory.skills import Shelf, read_text
+from orchestrator.memory.saved import read_text
+from orchestrator.memory.skills import Shelf
 from orchestrator.store.keys import write_private
 from orchestrator.store.secrets import Secrets
 from wire.problem import Problem
@@ -25,10 +26,7 @@ class Persona:
     _published: str | None = None
 
     def profile(self) -> str:
-        try:
-            text = read_text(self.profile_path).strip()
-        except OSError as error:
-            raise Problem(f"{self.profile_path} cannot be read: {error.strerror}.") from None
+        text = read_text(self.profile_path).strip()
         if len(text) > MAX_PROFILE:
             fix = "Shorten it, and keep the rest as memories."
             raise Problem(f"{self.profile_path} is over {MAX_PROFILE:,} characters. {fix}")

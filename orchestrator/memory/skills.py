@@ -1,8 +1,10 @@
 """Skills: folders with a SKILL.md, in the Agent Skills format."""
 
+import contextlib
 import functools
 import os
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,7 @@ from pydantic import Field
 
 from orchestrator.gate.effects import Effect, Remember
 from orchestrator.gate.roles import DEFAULT, Role
+from orchestrator.memory.saved import read_text
 from orchestrator.tools.fs import FilePath
 from orchestrator.tools.tool import Job, Tool, ToolFailed, Workbench, page
 from orchestrator.turns.compaction import SKILL
@@ -21,7 +24,9 @@ from wire.problem import Problem
 
 MAIN = "SKILL.md"
 NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
-_FRONT = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
+_FRONT = re.compile(r"\s*-{3,}[^\S\n]*\n(.*?)\n(?:-{3,}|\.{3})[^\S\n]*(?:\n|\Z)(.*)", re.DOTALL)
+_DESCRIPTION = re.compile(r"(?im)^description[^\S\n]*:[^\S\n]*(.*(?:\n(?:[^\S\n].*|$))*)")
+_LOOSE = re.compile(r"(?i)(?!readme\.).*\.(md|zip|skill)")
 
 
 @dataclass(frozen=True)
@@ -31,19 +36,25 @@ class Skill:
 
     @classmethod
     def parse(cls, words: str) -> "Skill":
-        import yaml
-
         if not (found := _FRONT.fullmatch(words)):
             raise Problem(f"{MAIN} must begin with name: and description: between two --- lines.")
-        try:
-            description = yaml.load(found[1], yaml.BaseLoader)["description"]
-        except (yaml.YAMLError, RecursionError):  # An unquoted colon is common.
-            description = "".join(re.findall(r"(?m)^description:(.*)", found[1])[:1])
-        except (LookupError, TypeError):
-            description = ""
-        if not (isinstance(description, str) and description.strip()):
+        if not (description := _description(textwrap.dedent(found[1]))).strip():
             raise Problem(f"{MAIN} has no description: line.")
         return cls(" ".join(description.split())[:1024], found[2].strip())
+
+
+def _description(front: str) -> str:
+    """Bare words are taken whole: YAML would fail at a colon in them, and stop at a #."""
+    import yaml
+
+    written = entry[1].strip() if (entry := _DESCRIPTION.search(front)) else ""
+    if written and written[0] not in "\"'|>*&":
+        return written
+    for source in (front, f"description: {written}"):  # The fault may be in another field.
+        with contextlib.suppress(yaml.YAMLError, RecursionError, LookupError, TypeError):
+            if isinstance(value := yaml.load(source, yaml.BaseLoader)["description"], str):
+                return value
+    return written
 
 
 @dataclass(frozen=True)
@@ -61,8 +72,13 @@ class Shelf:
         found = {}
         for place in dict.fromkeys((self.folder, self.place(role.name))):
             for name in sorted(os.listdir(place) if place.is_dir() else ()):
-                if not name.startswith(".") and (folder := _real(place / name)).is_dir():
+                if name.startswith("."):
+                    continue
+                if (folder := _real(place / name)).is_dir():
                     found[well_formed(name).lower()] = folder, self._load(folder)
+                elif _LOOSE.fullmatch(name):
+                    fix = f"A skill is a folder, with a {MAIN} in it. Move or unpack this into one."
+                    found[well_formed(name).lower()] = folder, Problem(fix)
         return found
 
     def usable(self, role: Role) -> dict[str, tuple[Path, Skill]]:
@@ -97,15 +113,6 @@ def _parsed(path: Path, *version: int) -> Skill | Problem:
         return problem
 
 
-def read_text(path: Path) -> str:
-    """A file that a person has saved, in any encoding. Nothing if there is none."""
-    try:
-        words = text.decode(files.read_if_there(_real(path)) or b"")[0]
-    except text.NotText as fault:
-        raise Problem(f"{path.name} cannot be read. {fault}.") from None
-    return well_formed(words).replace("\r\n", "\n")
-
-
 class ReadSkill(Tool, frozen=True):
     """Read a skill before you use it, or another file in its folder."""
 
@@ -135,7 +142,9 @@ class ReadSkill(Tool, frozen=True):
         if not (path := _real(folder / self.file)).is_relative_to(folder):
             raise ToolFailed("That is outside the skill's folder.")
         try:
-            words = read_text(path) if path.is_file() else "\n".join(files.listing(path))
-        except Problem as problem:
-            raise ToolFailed(str(problem)) from None
+            words = well_formed(text.decode(files.read(path))[0])
+        except IsADirectoryError:
+            words = "\n".join(files.listing(path))
+        except text.NotText as fault:
+            raise ToolFailed(f"{self.file} cannot be read. {fault}.") from None
         return f"{self.file}:\n{page(await job.redact(words), self.offset)}"

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from runner import files
-from runner.text import NotText, decode
-from wire.codec import well_formed
+from runner.text import NotText, plain
 from wire.problem import Problem
 
 IDENTITY, CHARACTER = "Who the assistant is", "How the assistant behaves"
@@ -125,9 +124,6 @@ class Found:
 
 def as_text(data: bytes) -> str:
     try:
-        text = decode(data)[0]
+        return plain(data)
     except NotText as fault:
-        raise Problem(f"{fault}. Save it as UTF-8") from None
-    if well_formed(text) != text:
-        raise Problem("part of it is not UTF-8. Save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise Problem(str(fault)) from None

@@ -1,17 +1,17 @@
 """Adds to the profile whatever of a persona is not in it yet."""
 
 from orchestrator.memory.persona import MAX_PROFILE
+from orchestrator.memory.saved import read_text
 from orchestrator.store.keys import write_private
 from sayso.importing import markdown
 from sayso.importing.found import Document
 from sayso.importing.plan import Plan, count
-from sayso.settings import read_text
 from wire.redact import redact
 
 
 def prepare(plan: Plan) -> None:
     path, found = plan.home.profile, plan.found
-    old, added = read_text(path) or "", ""
+    old, added = read_text(path), ""
     for document in found.persona:
         entries = markdown.entries(document)
         new = [e for e in entries if f"\n{redact(e.text, plan.secrets)}\n" not in f"\n{old}\n"]
@@ -31,9 +31,7 @@ def prepare(plan: Plan) -> None:
     if added:
         size = f"{len(_joined(old, added)):,} characters of its {MAX_PROFILE:,}"
         plan.lines.append(f"  {path} would have {size}. It goes in every request to the model.")
-        plan.steps.append(
-            lambda: write_private(path.resolve(), _joined(read_text(path) or "", added))
-        )
+        plan.steps.append(lambda: write_private(path.resolve(), _joined(read_text(path), added)))
 
 
 def _written(document: Document, entries: list[markdown.Entry]) -> str:
