@@ -11,6 +11,7 @@ from orchestrator.gate.approvals import Approvals
 from orchestrator.gate.grants import Grants
 from orchestrator.memory.persona import Persona
 from orchestrator.memory.recall import Recall
+from orchestrator.memory.saved import read_text
 from orchestrator.models.panel import Panel
 from orchestrator.models.speech import Transcriber
 from orchestrator.models.spending import Ledger
@@ -37,7 +38,7 @@ from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from orchestrator.turns.titles import TitledLoop
 from sayso.home import Home
-from sayso.settings import Settings, read_text
+from sayso.settings import Settings
 from sayso.toolbox import Toolbox
 from sayso.unattended import Unattended
 from wire.bus import Bus
@@ -104,4 +105,4 @@ class Engine:
 
 def _charter(home: Home) -> str:
     shipped = files("orchestrator.turns").joinpath("charter.md").read_text(encoding="utf-8")
-    return (read_text(home.path / "charter.md") or "").strip() or shipped.strip()
+    return read_text(home.path / "charter.md").strip() or shipped.strip()
