@@ -158,7 +158,11 @@ def main() -> None:
     words = sys.argv[1:]
     # argparse cannot tell a server's own options from ours, even after `--`.
     end = words.index("--") if "mcp" in words[:3] and "--" in words else len(words)
-    options = parser().parse_args(words[:end])
+    options, rest = (grammar := parser()).parse_known_args(words[:end])
+    if options.handler == "ask" and not any(word.startswith("--") for word in rest):
+        options.text += rest  # It stops taking words at an option among them.
+    elif rest:
+        grammar.error(f"unrecognized arguments: {' '.join(rest)}")
     options.program = words[end + 1 :]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -20,7 +20,7 @@ from wire.codec import well_formed
 from wire.problem import Problem
 
 _WHISPER = "faster-whisper>=1.2,<2"
-_HOSTED = {"anthropic": "Anthropic", "openai": "OpenAI", "openrouter": "OpenRouter"}
+_HOSTED = {name: each.title for name, each in sorted(PROVIDERS.items()) if each.key}
 _BOTS = {
     "telegram": "Send /newbot to https://t.me/BotFather, and it gives you a token.",
     "discord": "Make an application at https://discord.com/developers/applications.\n"

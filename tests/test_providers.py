@@ -123,7 +123,7 @@ async def test_the_ollama_sdk_reads_the_simulator():
     ("key", "api", "url"),
     [
         ("OPENAI_API_KEY", "responses", "https://api.openai.com/v1"),
-        ("ANTHROPIC_API_KEY", "messages", "https://api.anthropic.com"),
+        ("ANTHROPIC_API_KEY", "anthropic", "https://api.anthropic.com"),
         ("OPENROUTER_API_KEY", "chat", "https://openrouter.ai/api/v1"),
     ],
 )

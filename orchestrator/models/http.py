@@ -1,6 +1,7 @@
 """A model behind a URL."""
 
 import contextlib
+import importlib
 import json
 import urllib.request
 from collections.abc import AsyncIterator
@@ -8,22 +9,12 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from orchestrator.models.anthropic import Anthropic
-from orchestrator.models.chat import Chat
 from orchestrator.models.dialect import Dialect
 from orchestrator.models.errors import Fault, ModelError, refusal
 from orchestrator.models.messages import Completion, Json, Prompt
-from orchestrator.models.ollama import Ollama
-from orchestrator.models.responses import Responses
-from orchestrator.models.settings import Api, Endpoint
+from orchestrator.models.settings import Endpoint
 from orchestrator.models.stream import MAX_EVENT, Events, parse
 
-DIALECTS: dict[Api, type[Dialect]] = {
-    "responses": Responses,
-    "chat": Chat,
-    "messages": Anthropic,
-    "ollama": Ollama,
-}
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 """What reading a stream raises when an event has the wrong shape."""
 _MAX_RESPONSE = 4 * MAX_EVENT
@@ -33,6 +24,8 @@ class HttpModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = f"{endpoint.provider}/{endpoint.model}"
         self._endpoint = endpoint
+        module = importlib.import_module(f"{__package__}.{endpoint.api}")
+        self._dialect: type[Dialect] = getattr(module, endpoint.api.capitalize())
         self._known: dict[str, Json] = {}
         stall = endpoint.settings.stall_seconds
         self._session = aiohttp.ClientSession(
@@ -44,7 +37,7 @@ class HttpModel:
         await self._session.close()
 
     async def complete(self, prompt: Prompt) -> Completion:
-        dialect = DIALECTS[self._endpoint.api](self._endpoint)
+        dialect = self._dialect(self._endpoint)
         server = f"The model server at {self._endpoint.url}"
         address = f"{self._endpoint.table} base_url"
         try:

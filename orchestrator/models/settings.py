@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 from yarl import URL
 
 from orchestrator.models.prices import FREE, Price, listed
@@ -14,30 +14,41 @@ from wire.problem import Problem
 from wire.settings import HttpUrl, Name, Section
 
 MAIN = "main"
-Api = Literal["responses", "chat", "messages", "ollama"]
 
 
 class Provider(NamedTuple):
-    api: Api
+    title: str
+    api: str
+    """The module in this package that speaks its protocol."""
     url: str
-    key: str
-    model: str
+    key: str = ""
+    model: str = ""
 
 
 PROVIDERS = {
-    "openai": Provider("responses", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6.1-terra"),
+    "openai": Provider(
+        "OpenAI", "responses", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6.1-terra"
+    ),
     "anthropic": Provider(
-        "messages", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "claude-sonnet-5-6"
+        "Anthropic",
+        "anthropic",
+        "https://api.anthropic.com",
+        "ANTHROPIC_API_KEY",
+        "claude-sonnet-5-6",
     ),
     "openrouter": Provider(
-        "chat", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto"
+        "OpenRouter",
+        "chat",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "openrouter/auto",
     ),
-    "ollama": Provider("ollama", "http://127.0.0.1:11434", "", ""),
+    "ollama": Provider("Ollama", "ollama", "http://127.0.0.1:11434"),
 }
 
 
 class ModelSettings(Section, frozen=True):
-    provider: Literal["openai", "anthropic", "openrouter", "ollama"] | None = None
+    provider: str | None = None
     """`openai`, `anthropic`, `openrouter` or `ollama`. Default: by key."""
     name: str = ""
     """As the provider spells it. Default: by provider."""
@@ -62,6 +73,13 @@ class ModelSettings(Section, frozen=True):
     """Dollars for a million tokens read. Default: by name."""
     price_out: float | None = Field(default=None, ge=0)
     """Dollars for a million tokens written. Default: by name."""
+
+    @field_validator("provider")
+    @classmethod
+    def _known(cls, name: str | None) -> str | None:
+        if name not in (None, *PROVIDERS):
+            raise ValueError(f"it should be {' or '.join(map(repr, PROVIDERS))}")
+        return name
 
     @model_validator(mode="after")
     def _whole_price(self) -> Self:
@@ -99,7 +117,7 @@ class MainModelSettings(ModelSettings, frozen=True):
 @dataclass(frozen=True)
 class Endpoint:
     provider: str
-    api: Api
+    api: str
     url: str
     model: str
     key_name: str
@@ -162,6 +180,6 @@ def choose(settings: ModelSettings, secrets: Mapping[str, str], label: str = MAI
     api, url = provider.api, settings.base_url or provider.url
     if name == "openai":
         api = settings.api or ("responses" if url == provider.url else "chat")
-    elif api != "chat":
+    elif not provider.url.endswith("/v1"):
         url = url.removesuffix("/v1")
     return Endpoint(name, api, url, model, key_name, key, settings, table)
