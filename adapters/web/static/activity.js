@@ -31,7 +31,12 @@ export function activity(tab) {
     h("span", { role: "status" }, verdict && tag(verdict.text, verdict.ok ? "good" : "bad")),
     button(verifying ? "Verifying…" : "Verify the chain", verifying ? null : verify),
   );
-  return tabbed("Activity", { Events: events, Artifacts: artifacts, Incidents: incidents }, tab, tools);
+  return tabbed(
+    "Activity",
+    { Events: events, Artifacts: artifacts, Incidents: incidents },
+    tab,
+    tools,
+  );
 }
 
 function events() {
@@ -47,11 +52,15 @@ function events() {
       if (!older?.ok) break;
       [rows, earlier] = [[...rows, ...older.data.rows], older.data.earlier];
     }
-    if (!rows.length) return empty("Nothing of that kind", "Whatever happens appears here at once.");
+    if (!rows.length)
+      return empty("Nothing of that kind", "Whatever happens appears here at once.");
     const more = button("Show earlier", () => redraw(view.pages++), "wide");
     return [h("div.list", rows.map(root)), earlier && more];
   });
-  return [h("div.actions.bar", choice("source", "Source", SOURCES), choice("state", "State", STATES)), body];
+  return [
+    h("div.actions.bar", choice("source", "Source", SOURCES), choice("state", "State", STATES)),
+    body,
+  ];
 }
 
 function root(event) {
@@ -74,8 +83,13 @@ function artifacts() {
     const about = `Version ${each.version}${each.turn ? ` · turn ${each.turn}` : ""}`;
     return row(each.id, [h("p.text", each.name), h("small", about)], fileButton(each));
   };
-  const none = empty("No artifacts yet", "Attachments, long results and written files are kept here.");
-  return loaded(use("artifact.list"), ({ artifacts }) => list(artifacts.toReversed().map(item), none));
+  const none = empty(
+    "No artifacts yet",
+    "Attachments, long results and written files are kept here.",
+  );
+  return loaded(use("artifact.list"), ({ artifacts }) =>
+    list(artifacts.toReversed().map(item), none),
+  );
 }
 
 function incidents() {
@@ -84,5 +98,7 @@ function incidents() {
     return row(id, [h("p.text", text), h("small", moment(opened_at))], state);
   };
   const none = empty("No incidents", "An outage, a full disk or a crash would be listed here.");
-  return loaded(use("incident.list"), ({ incidents }) => list(incidents.toReversed().map(item), none));
+  return loaded(use("incident.list"), ({ incidents }) =>
+    list(incidents.toReversed().map(item), none),
+  );
 }

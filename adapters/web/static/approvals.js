@@ -2,7 +2,19 @@
 
 import { use } from "./bus.js";
 import { h } from "./dom.js";
-import { act, block, bound, button, empty, form, list, loaded, page, row, section } from "./parts.js";
+import {
+  act,
+  block,
+  bound,
+  button,
+  empty,
+  form,
+  list,
+  loaded,
+  page,
+  row,
+  section,
+} from "./parts.js";
 import { CARDS, press, say } from "./talk.js";
 import { moment } from "./words.js";
 
@@ -15,7 +27,11 @@ export function card({ id, blocks, buttons, deadline, question, job }, link) {
   answers[id] ??= "";
   const typed = form(
     () => say(null, `/answer #${job} ${answers[id]}`),
-    h("input", { ...bound(answers, id, "Your answer"), placeholder: "Or in words", required: true }),
+    h("input", {
+      ...bound(answers, id, "Your answer"),
+      placeholder: "Or in words",
+      required: true,
+    }),
     h("button", "Answer"),
   );
   return h(
@@ -28,8 +44,12 @@ export function card({ id, blocks, buttons, deadline, question, job }, link) {
 }
 
 function waiting({ cards, count }) {
-  const link = ({ conversation }) => [h("a", { href: `#/chat/${conversation}` }, "Conversation"), " · "];
-  if (!count) return empty("Nothing is waiting", "When a call needs your say-so, its card is here.");
+  const link = ({ conversation }) => [
+    h("a", { href: `#/chat/${conversation}` }, "Conversation"),
+    " · ",
+  ];
+  if (!count)
+    return empty("Nothing is waiting", "When a call needs your say-so, its card is here.");
   return [
     cards.map((each) => card(each, link(each))),
     count > cards.length && h("p.quiet", `${count - cards.length} more wait behind these.`),
@@ -48,6 +68,9 @@ export function approvals() {
     "Approvals",
     null,
     section("Waiting", loaded(use("card.list"), waiting)),
-    section("Grants", loaded(use("grant.list"), ({ grants }) => list(grants.map(grant), none))),
+    section(
+      "Grants",
+      loaded(use("grant.list"), ({ grants }) => list(grants.map(grant), none)),
+    ),
   );
 }

@@ -20,7 +20,10 @@ export function onPush(kind, listener) {
 }
 
 async function post(path, event) {
-  const headers = { "X-Sayso-Key": localStorage.getItem("key") ?? "", "Content-Type": "application/json" };
+  const headers = {
+    "X-Sayso-Key": localStorage.getItem("key") ?? "",
+    "Content-Type": "application/json",
+  };
   const body = JSON.stringify(event, (_, v) => (typeof v === "string" ? v.toWellFormed() : v));
   const response = await fetch(path, { method: "POST", headers, body });
   if (response.ok) return response.json();
@@ -68,7 +71,7 @@ export async function upload(file) {
 /** Saves an artifact as a file of no type, so that it never becomes a page. */
 export async function download(id, name) {
   const pieces = [];
-  for (let offset = 0, size = 1; offset < size; ) {
+  for (let offset = 0, size = 1; offset < size;) {
     const report = await ask("artifact.get", { id, offset });
     if (!report.ok) return report;
     pieces.push(Uint8Array.from(atob(report.data.bytes), (byte) => byte.charCodeAt(0)));

@@ -53,7 +53,10 @@ function conversations({ conversations }, current) {
   if (!conversations.length) {
     return state.query
       ? empty("Nothing matches", "Try other words.")
-      : empty("No conversations yet", "Those from your chat apps and the terminal appear here too.");
+      : empty(
+          "No conversations yet",
+          "Those from your chat apps and the terminal appear here too.",
+        );
   }
   const more = () => redraw((state.limit = Math.min(state.limit * 2, 2000)));
   const full = conversations.length === state.limit && state.limit < 2000;
@@ -63,8 +66,9 @@ function conversations({ conversations }, current) {
 function menu(id, job) {
   const item = (label, action) => button(label, () => action(closeDialog()));
   const move = (channel) =>
-    item(channel === "terminal" ? "Continue in the terminal" : `Continue on ${capital(channel)}`, () =>
-      act("conversation.move", { id, channel }),
+    item(
+      channel === "terminal" ? "Continue in the terminal" : `Continue on ${capital(channel)}`,
+      () => act("conversation.move", { id, channel }),
     );
   const save = (form) => async () => {
     const report = await ask("conversation.export", { id, form });
@@ -72,8 +76,11 @@ function menu(id, job) {
     toast(saved.text, true);
   };
   const erase = () =>
-    confirm("Delete this conversation?", "It is erased for good, with the memories that it made.", "Delete", () =>
-      say(job ? null : id, `/delete ${id}`, dropNotes()),
+    confirm(
+      "Delete this conversation?",
+      "It is erased for good, with the memories that it made.",
+      "Delete",
+      () => say(job ? null : id, `/delete ${id}`, dropNotes()),
     );
   openDialog(`Conversation ${id}`, () =>
     h(

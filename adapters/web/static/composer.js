@@ -57,9 +57,14 @@ export function composer(id, busy) {
     mounted: (element) => matchMedia("(hover: hover)").matches && element.focus(),
   });
   const chip = (file, place) =>
-    button([h("span", file.name), icon("close")], () => redraw(draft.files.splice(place, 1)), "file", {
-      "aria-label": `Remove ${file.name}`,
-    });
+    button(
+      [h("span", file.name), icon("close")],
+      () => redraw(draft.files.splice(place, 1)),
+      "file",
+      {
+        "aria-label": `Remove ${file.name}`,
+      },
+    );
   return h(
     "div.composer",
     commands(draft),
@@ -83,18 +88,24 @@ function commands(draft) {
     redraw((draft.text = `/${name} `));
     document.querySelector(".composer textarea").focus();
   };
-  const item = ([name, about]) => button([h("b", `/${name}`), h("small", about)], () => choose(name));
+  const item = ([name, about]) =>
+    button([h("b", `/${name}`), h("small", about)], () => choose(name));
   return found.length && h("div.choices.commands", found.map(item));
 }
 
 function pickSource(id) {
   const state = { query: "", other: "" };
   const choose = (source) => send(id, `/use ${source}`, [], closeDialog());
-  const choice = (source, name, about) => button([h("span", name), h("small", about)], () => choose(source));
+  const choice = (source, name, about) =>
+    button([h("span", name), h("small", about)], () => choose(source));
   const files = ({ files }) =>
-    files.slice(0, 30).map(({ path, folder, size }) => choice(`./${path}`, path, folder ? "Folder" : bytes(size)));
+    files
+      .slice(0, 30)
+      .map(({ path, folder, size }) => choice(`./${path}`, path, folder ? "Folder" : bytes(size)));
   const conversations = ({ conversations }) =>
-    conversations.filter((each) => each.id !== id).map((each) => choice(`#${each.id}`, each.title, "Conversation"));
+    conversations
+      .filter((each) => each.id !== id)
+      .map((each) => choice(`#${each.id}`, each.title, "Conversation"));
   const other = { placeholder: "A link, ~/a/path or repo@branch", required: true };
   openDialog("Use a source", () => [
     search(state, "query", "Search files and conversations"),

@@ -48,7 +48,10 @@ export function steps(event) {
   return loaded(use("step.list", { event }), ({ steps }) => {
     const calls = steps.filter(({ kind }) => /^model\.(answered|failed)$/.test(kind));
     const retries = calls.filter((_, place) => calls[place - 1]?.kind === "model.failed");
-    return h("div.steps", steps.map((each) => step(each, steps[0], retries.includes(each))));
+    return h(
+      "div.steps",
+      steps.map((each) => step(each, steps[0], retries.includes(each))),
+    );
   });
 }
 
@@ -77,7 +80,10 @@ function detail(id) {
       "div.detail",
       event.erased && h("p.quiet", "Its content has been erased."),
       event.content && h("pre", event.content),
-      h("dl", pairs.map(([name, value]) => [h("dt", name), h("dd", String(value))])),
+      h(
+        "dl",
+        pairs.map(([name, value]) => [h("dt", name), h("dd", String(value))]),
+      ),
     );
   });
 }

@@ -2,13 +2,30 @@
 
 import { use } from "./bus.js";
 import { h, redraw } from "./dom.js";
-import { act, bound, button, closeDialog, confirm, diff, empty, form, list, loaded } from "./parts.js";
+import {
+  act,
+  bound,
+  button,
+  closeDialog,
+  confirm,
+  diff,
+  empty,
+  form,
+  list,
+  loaded,
+} from "./parts.js";
 import { openDialog, row, search, section, tabbed, tag } from "./parts.js";
 import { moment } from "./words.js";
 
 const state = { query: "", role: "default" };
 const profile = { text: "", base: "" };
-const VIEWS = { Memories: memories, Profile: profileView, Persona: persona, Skills: skills, Roles: roles };
+const VIEWS = {
+  Memories: memories,
+  Profile: profileView,
+  Persona: persona,
+  Skills: skills,
+  Roles: roles,
+};
 
 export const memory = (tab) => tabbed("Memory", VIEWS, tab);
 
@@ -26,17 +43,26 @@ function memories() {
       [
         h("p.text", h("b", topic)),
         h("p.text", content),
-        h("small", source && tag(`after reading ${source}`, "warn"), facts.filter(Boolean).join(" · ")),
+        h(
+          "small",
+          source && tag(`after reading ${source}`, "warn"),
+          facts.filter(Boolean).join(" · "),
+        ),
       ],
       button("Correct", () => edit(each)),
       button("Forget", () => confirm("Forget this?", topic, "Forget", forget)),
     );
   };
   return [
-    h("div.actions.bar", search(state, "query", "Search memories"), button("Add", () => edit({}))),
+    h(
+      "div.actions.bar",
+      search(state, "query", "Search memories"),
+      button("Add", () => edit({})),
+    ),
     loaded(use("memory.find", { query: state.query }), ({ memories, count }) => [
       list(memories.map(item), none),
-      count > memories.length && h("p.quiet", `The latest ${memories.length} of ${count}. Search for others.`),
+      count > memories.length &&
+        h("p.quiet", `The latest ${memories.length} of ${count}. Search for others.`),
     ]),
   ];
 }
@@ -57,7 +83,8 @@ function edit({ topic = "", content = "" }) {
 
 function profileView() {
   return loaded(use("persona.show"), (data) => {
-    if (profile.text === profile.base) Object.assign(profile, { text: data.profile, base: data.profile });
+    if (profile.text === profile.base)
+      Object.assign(profile, { text: data.profile, base: data.profile });
     const save = async () => {
       const { text, base } = profile;
       if ((await act("profile.set", { text, base })).ok) profile.base = text;
@@ -79,34 +106,49 @@ function profileView() {
 function roleChoice() {
   const names = use("role.show", { name: "default" })?.data.roles ?? [];
   const options = names.map((value) => h("option", { value }, `Role: ${value}`));
-  return names.length > 1 && h("div.actions.bar", h("select", bound(state, "role", "Role"), options));
+  return (
+    names.length > 1 && h("div.actions.bar", h("select", bound(state, "role", "Role"), options))
+  );
 }
 
 function persona() {
   const change = ({ id, at, subject, reason, diff: changed }) =>
     row(
       id,
-      [h("p.text", h("b", `Change ${id}, to ${subject}`)), h("small", `${moment(at)} · ${reason}`), diff(changed)],
+      [
+        h("p.text", h("b", `Change ${id}, to ${subject}`)),
+        h("small", `${moment(at)} · ${reason}`),
+        diff(changed),
+      ],
       button("Revert", () => act("change.revert", { id })),
     );
   const none = empty("No changes", "With reflection on, it can propose one for you to approve.");
   return [
     roleChoice(),
     loaded(use("persona.show", { role: state.role }), ({ text, changes }) => [
-      section("In force", text ? h("pre", text) : empty("Nothing yet", "It begins with your Profile.")),
+      section(
+        "In force",
+        text ? h("pre", text) : empty("Nothing yet", "It begins with your Profile."),
+      ),
       section("History", list(changes.toReversed().map(change), none)),
     ]),
   ];
 }
 
 function skills() {
-  const item = (state) => ([name, about]) => row(name, [h("p.text", h("b", name)), h("p.text", about)], state);
+  const item =
+    (state) =>
+    ([name, about]) =>
+      row(name, [h("p.text", h("b", name)), h("p.text", about)], state);
   const none = empty("No skills", "After something that went well, say “save that as a skill”.");
   const all = ({ skills, faults }) => [
     ...Object.entries(skills).map(item()),
     ...Object.entries(faults).map(item(tag("not in use", "bad"))),
   ];
-  return [roleChoice(), loaded(use("skill.list", { role: state.role }), (data) => list(all(data), none))];
+  return [
+    roleChoice(),
+    loaded(use("skill.list", { role: state.role }), (data) => list(all(data), none)),
+  ];
 }
 
 function roles() {

@@ -2,14 +2,30 @@
 
 import { use } from "./bus.js";
 import { h } from "./dom.js";
-import { act, button, confirm, diff, empty, fold, list, loaded, row, tabbed, tag } from "./parts.js";
+import {
+  act,
+  button,
+  confirm,
+  diff,
+  empty,
+  fold,
+  list,
+  loaded,
+  row,
+  tabbed,
+  tag,
+} from "./parts.js";
 import { say } from "./talk.js";
 import { moment, money, number } from "./words.js";
 
 const TONES = { active: "good", paused: "warn" };
 
 export const missions = (tab) =>
-  tabbed("Missions", { Missions: () => jobs(true), Schedules: () => jobs(false), Plans: plans }, tab);
+  tabbed(
+    "Missions",
+    { Missions: () => jobs(true), Schedules: () => jobs(false), Plans: plans },
+    tab,
+  );
 
 function jobs(missions) {
   const none = missions
@@ -40,7 +56,8 @@ function job(each) {
     each.waiting && h("a.button.primary", { href: "#/approvals" }, "Answer"),
     state === "active" && [button("Run now", steer("run")), button("Pause", steer("pause"))],
     state === "paused" && button("Resume", steer("resume")),
-    state !== "ended" && !each.declared &&
+    state !== "ended" &&
+      !each.declared &&
       button(end, () => confirm(`${end} it?`, title, `${end} it`, steer("delete"))),
   );
 }
@@ -63,15 +80,24 @@ function plan(id, versions) {
       }),
     );
   const version = (each, place) =>
-    fold(`plan ${id} ${each.number}`, "root", [h("b.grow", `Version ${each.number}`), tag(each.state)], () => [
-      each.diff ? diff(each.diff) : h("p.quiet", "It is the same as the one before."),
-      h(
-        "div.actions",
-        place
-          ? back("Roll back to this", "Later runs are undone, and this is proposed again.", each.number)
-          : back("Undo every run", "The files that this plan changed are put back.", 0),
-      ),
-    ]);
+    fold(
+      `plan ${id} ${each.number}`,
+      "root",
+      [h("b.grow", `Version ${each.number}`), tag(each.state)],
+      () => [
+        each.diff ? diff(each.diff) : h("p.quiet", "It is the same as the one before."),
+        h(
+          "div.actions",
+          place
+            ? back(
+                "Roll back to this",
+                "Later runs are undone, and this is proposed again.",
+                each.number,
+              )
+            : back("Undo every run", "The files that this plan changed are put back.", 0),
+        ),
+      ],
+    );
   const heading = h("h2.text", `Plan ${id}: ${goal}`);
   return h("section", { key: id }, heading, h("div.list", versions.map(version)));
 }

@@ -26,7 +26,11 @@ const ICONS = {
 };
 
 export const icon = (name) =>
-  h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true", class: name }, h("path", { d: ICONS[name] }));
+  h(
+    "svg.icon",
+    { viewBox: "0 0 24 24", "aria-hidden": "true", class: name },
+    h("path", { d: ICONS[name] }),
+  );
 
 export const button = (label, onclick, kind, more = {}) =>
   h("button", { type: "button", class: kind, onclick, ...more }, label);
@@ -116,7 +120,8 @@ export function diff(text) {
   return h("div.diff", { tabindex: 0, role: "group", "aria-label": "Changes" }, lines);
 }
 
-const TAGS = /^(p|h[1-6]|ul|ol|li|blockquote|pre|code|em|strong|s|a|br|hr|table|thead|tbody|tr|th|td)$/;
+const TAGS =
+  /^(p|h[1-6]|ul|ol|li|blockquote|pre|code|em|strong|s|a|br|hr|table|thead|tbody|tr|th|td)$/;
 
 export function markdown(node) {
   if (typeof node === "string") return node;
@@ -168,7 +173,10 @@ export function closeDialog() {
 
 export function confirm(title, words, label, action) {
   const go = () => action(closeDialog());
-  const buttons = [button("Cancel", closeDialog, "", { autofocus: true }), button(label, go, "danger")];
+  const buttons = [
+    button("Cancel", closeDialog, "", { autofocus: true }),
+    button(label, go, "danger"),
+  ];
   openDialog(title, () => [h("p", words), h("div.actions.end", buttons)]);
 }
 
@@ -181,7 +189,8 @@ export function overlays() {
     mounted: (element) => element.showModal(),
     oncancel: closeDialog,
   };
-  const heading = () => h("header", h("h2", dialog.title), iconButton("close", "Close", closeDialog));
+  const heading = () =>
+    h("header", h("h2", dialog.title), iconButton("close", "Close", closeDialog));
   const notices = h("div.toasts", { role: "status" }, shown);
   return [dialog ? h("dialog", props, heading(), dialog.view(), notices) : notices];
 }

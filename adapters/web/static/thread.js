@@ -93,8 +93,11 @@ function turn(each, conversation, cards, last) {
 function tools({ id, job, undo }, conversation, last) {
   const run = (command) => () => say(conversation, command);
   const redact = () =>
-    confirm("Redact this turn?", "It is erased for good, with any memories that it made.", "Redact", () =>
-      say(conversation, `/redact #${id}`, dropNotes()),
+    confirm(
+      "Redact this turn?",
+      "It is erased for good, with any memories that it made.",
+      "Redact",
+      () => say(conversation, `/redact #${id}`, dropNotes()),
     );
   return h(
     "div.tools",

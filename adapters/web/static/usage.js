@@ -14,7 +14,12 @@ const TOKENS = { of: (sums) => sums.tokens, shown: (count) => counted(count, "to
 setInterval(() => location.hash === "#/usage" && !document.hidden && refresh(), 10_000);
 
 export const usage = () =>
-  page("Usage", null, loaded(use("usage.get"), spending), section("Health", loaded(use("status.get"), health)));
+  page(
+    "Usage",
+    null,
+    loaded(use("usage.get"), spending),
+    section("Health", loaded(use("status.get"), health)),
+  );
 
 function spending({ caps, today, day, model, purpose }) {
   const spend = day.some(({ dollars }) => dollars) ? DOLLARS : TOKENS;
@@ -25,7 +30,11 @@ function spending({ caps, today, day, model, purpose }) {
     h("div.tiles", caps.filter(({ unit, spent }) => unit === "dollars" || spent).map(cap)),
     !day.length && none,
     day.length && [
-      h("div.tiles", chart("Spend by day", day, today, spend), chart("Latency by day", day, today, LATENCY)),
+      h(
+        "div.tiles",
+        chart("Spend by day", day, today, spend),
+        chart("Latency by day", day, today, LATENCY),
+      ),
       section("By model", table(model, spend, String)),
       section("By mission, job and purpose", table(purpose, spend, title)),
     ],
@@ -62,7 +71,12 @@ function chart(title, days, today, { of, shown }) {
     const shape = { x: place * 10 + 1, y: 100 - height, width: 8, height, class: !sums && "track" };
     return h("rect", shape, h("title", `${date}: ${sums ? shown(of(sums)) : "nothing"}`));
   };
-  const frame = { viewBox: "0 0 300 100", preserveAspectRatio: "none", role: "img", "aria-label": title };
+  const frame = {
+    viewBox: "0 0 300 100",
+    preserveAspectRatio: "none",
+    role: "img",
+    "aria-label": title,
+  };
   return h(
     "figure.tile",
     h("figcaption", h("b", title), h("small", `At most ${shown(most)}`)),
@@ -78,10 +92,17 @@ function table(rows, spend, title) {
     h(
       "tr",
       h("th", { scope: "row" }, title(sums.name), h("small", counted(sums.calls, "call"))),
-      cell(spend, sums, spend === DOLLARS && sums.unpriced && !sums.dollars ? "Price unknown" : undefined),
+      cell(
+        spend,
+        sums,
+        spend === DOLLARS && sums.unpriced && !sums.dollars ? "Price unknown" : undefined,
+      ),
       cell(LATENCY, sums),
     );
-  const head = h("tr", ["Last 30 days", "Spend", "Mean latency"].map((name) => h("th", { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    ["Last 30 days", "Spend", "Mean latency"].map((name) => h("th", { scope: "col" }, name)),
+  );
   return h("div.list", h("table.sums", h("thead", head), h("tbody", rows.map(line))));
 }
 
@@ -90,7 +111,11 @@ function health(status) {
   const channel = ([name, { state, problem, last_contact, paired }]) => {
     const contact = last_contact ? `Last contact ${moment(last_contact)}` : "No contact yet";
     const tone = { connected: "good", failing: "bad" }[state];
-    return part(capital(name), problem ?? (paired ? contact : "Not paired: run sayso pair."), tag(state, tone));
+    return part(
+      capital(name),
+      problem ?? (paired ? contact : "Not paired: run sayso pair."),
+      tag(state, tone),
+    );
   };
   const unsent = Object.values(status.messages_waiting).reduce((sum, count) => sum + count, 0);
   const work = `${counted(status.turns_running, "turn")} running · ${counted(unsent, "message")} to send`;
@@ -103,6 +128,11 @@ function health(status) {
       part("Sandbox", status.sandbox),
       status.incidents.map((text) => part("Incident", text, tag("open", "bad"))),
     ),
-    h("p.quiet", "Prometheus can read these counters at ", h("a", { href: "/metrics" }, "/metrics"), "."),
+    h(
+      "p.quiet",
+      "Prometheus can read these counters at ",
+      h("a", { href: "/metrics" }, "/metrics"),
+      ".",
+    ),
   ];
 }

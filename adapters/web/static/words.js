@@ -2,7 +2,8 @@
 
 export const number = (value) => Math.round(value).toLocaleString("en");
 export const money = (value) => `$${value.toFixed(value && value < 0.1 ? 4 : 2)}`;
-export const seconds = (value) => (value < 1 ? `${number(value * 1000)} ms` : `${value.toFixed(1)} s`);
+export const seconds = (value) =>
+  value < 1 ? `${number(value * 1000)} ms` : `${value.toFixed(1)} s`;
 export const capital = (name) => name.charAt(0).toUpperCase() + name.slice(1);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 

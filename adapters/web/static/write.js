@@ -23,7 +23,9 @@ export function write(path) {
     );
   const documents = ({ files }) => {
     const found = files.filter(({ folder }) => !folder);
-    const none = state.query ? "Try another part of its name." : "Those in the workspace are listed here.";
+    const none = state.query
+      ? "Try another part of its name."
+      : "Those in the workspace are listed here.";
     return found.length ? h("nav.choices", found.map(item)) : empty("No documents", none);
   };
   const hint = "It saves itself as you type. Sayso can summarise it, or propose an edit.";
@@ -37,7 +39,9 @@ export function write(path) {
       search(state, "query", "Find a document"),
       loaded(use("file.list", { query: state.query }, { live: false }), documents),
     ),
-    path ? editor(open(path)) : h("div.pane.centred", empty("Choose a document, or start one", hint)),
+    path
+      ? editor(open(path))
+      : h("div.pane.centred", empty("Choose a document, or start one", hint)),
   );
 }
 
@@ -52,7 +56,11 @@ function create() {
   };
   const props = { placeholder: "notes/plan.md", required: true, autofocus: true };
   openDialog("New document", () =>
-    form(make, h("input", { ...bound(named, "path", "Name"), ...props }), h("button.primary", "Create")),
+    form(
+      make,
+      h("input", { ...bound(named, "path", "Name"), ...props }),
+      h("button.primary", "Create"),
+    ),
   );
 }
 
@@ -60,7 +68,8 @@ function editor(doc) {
   const { path, text, problem, unsaved } = doc;
   const ready = doc.base !== null;
   const onkeydown = (event) => {
-    if (event.key === "s" && (event.ctrlKey || event.metaKey)) doc.save(true, event.preventDefault());
+    if (event.key === "s" && (event.ctrlKey || event.metaKey))
+      doc.save(true, event.preventDefault());
     if (event.key === "Escape") redraw((state.wide = false));
   };
   const area = h("textarea.document", {
@@ -89,7 +98,11 @@ function editor(doc) {
       h(
         "div.problem.actions",
         { role: "alert" },
-        h("span.grow", problem, doc.theirs !== null && " The one that you drop stays as a version."),
+        h(
+          "span.grow",
+          problem,
+          doc.theirs !== null && " The one that you drop stays as a version.",
+        ),
         doc.theirs !== null && [
           button("Keep mine", () => doc.replace(doc.text)),
           button("Take the file's", () => doc.takeTheirs()),
@@ -102,7 +115,11 @@ function editor(doc) {
 function beside(path) {
   const id = helpers.get(path);
   const close = iconButton("close", "Close", () => redraw(helpers.delete(path)));
-  return h("div.pane.beside", h("header", h("a.grow", { href: `#/chat/${id}` }, "Go on in Chat"), close), thread(id));
+  return h(
+    "div.pane.beside",
+    h("header", h("a.grow", { href: `#/chat/${id}` }, "Go on in Chat"), close),
+    thread(id),
+  );
 }
 
 function consult(doc) {
@@ -110,7 +127,11 @@ function consult(doc) {
   const begin = async (task) => {
     closeDialog();
     if (doc.unsaved && !(await doc.save())) return;
-    const { ok, data } = await act("document.consult", { path: doc.path, task, wish: task === "edit" ? edit.wish : "" });
+    const { ok, data } = await act("document.consult", {
+      path: doc.path,
+      task,
+      wish: task === "edit" ? edit.wish : "",
+    });
     if (ok && task === "discuss") location.hash = `#/chat/${data.conversation}`;
     else if (ok) redraw(helpers.set(doc.path, data.conversation));
   };
@@ -141,7 +162,12 @@ function versions(doc) {
     const about = `${moment(each.at)} · ${each.turn ? `by Sayso, in turn ${each.turn}` : "yours"}`;
     return button([h("span", `Version ${each.version}`), h("small", about)], () => show(each));
   };
-  const none = empty("No earlier versions", "One is kept each five minutes that you write, and at Ctrl-S.");
+  const none = empty(
+    "No earlier versions",
+    "One is kept each five minutes that you write, and at Ctrl-S.",
+  );
   doc.reload();
-  openDialog("Versions", () => (doc.versions.length ? h("div.choices", doc.versions.map(item)) : none));
+  openDialog("Versions", () =>
+    doc.versions.length ? h("div.choices", doc.versions.map(item)) : none,
+  );
 }
