@@ -1,7 +1,7 @@
 // All that has happened, by what began it; and artifacts and incidents.
 
 import { ask, use } from "./bus.js";
-import { h, redraw } from "./dom.js";
+import { change, h } from "./dom.js";
 import { label, steps } from "./log.js";
 import { bound, button, empty, fileButton, fold, list, loaded, row, tabbed, tag } from "./parts.js";
 import { moment } from "./words.js";
@@ -22,8 +22,8 @@ const view = { pages: 1, verdict: null, verifying: false };
 
 export function activity(tab) {
   const verify = async () => {
-    redraw(Object.assign(view, { verifying: true, verdict: null }));
-    redraw(Object.assign(view, { verdict: await ask("audit.verify"), verifying: false }));
+    change(view, { verifying: true, verdict: null });
+    change(view, { verdict: await ask("audit.verify"), verifying: false });
   };
   const { verdict, verifying } = view;
   const tools = h(
@@ -54,7 +54,7 @@ function events() {
     }
     if (!rows.length)
       return empty("Nothing of that kind", "Whatever happens appears here at once.");
-    const more = button("Show earlier", () => redraw(view.pages++), "wide");
+    const more = button("Show earlier", () => change(view, { pages: view.pages + 1 }), "wide");
     return [h("div.list", rows.map(root)), earlier && more];
   });
   return [

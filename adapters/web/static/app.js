@@ -20,9 +20,9 @@ const theme = () => localStorage.getItem("theme") ?? system();
 /** Back at the system's theme, it follows the system again. */
 function switchTheme() {
   const next = theme() === "dark" ? "light" : "dark";
-  redraw(
-    next === system() ? localStorage.removeItem("theme") : localStorage.setItem("theme", next),
-  );
+  if (next === system()) localStorage.removeItem("theme");
+  else localStorage.setItem("theme", next);
+  redraw();
 }
 
 function route() {

@@ -112,7 +112,10 @@ let timer;
 
 /** Answers that come together are drawn together. */
 function redrawSoon() {
-  timer ??= setTimeout(() => redraw((timer = null)), 10);
+  timer ??= setTimeout(() => {
+    timer = null;
+    redraw();
+  }, 10);
 }
 
 async function load(query) {

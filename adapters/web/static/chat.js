@@ -2,8 +2,8 @@
 
 import { ask, download, use } from "./bus.js";
 import { composer } from "./composer.js";
-import { h, redraw } from "./dom.js";
-import { act, button, closeDialog, confirm, empty, icon, iconButton, loaded } from "./parts.js";
+import { change, h } from "./dom.js";
+import { act, button, closing, confirm, empty, icon, iconButton, loaded } from "./parts.js";
 import { openDialog, search, tag, toast } from "./parts.js";
 import { dropNotes, say } from "./talk.js";
 import { thread, welcome } from "./thread.js";
@@ -58,13 +58,13 @@ function conversations({ conversations }, current) {
           "Those from your chat apps and the terminal appear here too.",
         );
   }
-  const more = () => redraw((state.limit = Math.min(state.limit * 2, 2000)));
+  const more = () => change(state, { limit: Math.min(state.limit * 2, 2000) });
   const full = conversations.length === state.limit && state.limit < 2000;
   return h("nav.choices", conversations.map(item), full && button("Show more", more));
 }
 
 function menu(id, job) {
-  const item = (label, action) => button(label, () => action(closeDialog()));
+  const item = (label, action) => button(label, closing(action));
   const move = (channel) =>
     item(
       channel === "terminal" ? "Continue in the terminal" : `Continue on ${capital(channel)}`,

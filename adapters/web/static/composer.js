@@ -1,7 +1,7 @@
 // Where a message is written: text, attachments, commands, and the picker for /use.
 
 import { ask, line, use } from "./bus.js";
-import { h, redraw } from "./dom.js";
+import { change, h, redraw } from "./dom.js";
 import { bound, button, closeDialog, form, icon, iconButton, loaded, openDialog } from "./parts.js";
 import { search, toast } from "./parts.js";
 import { say } from "./talk.js";
@@ -42,7 +42,11 @@ export function composer(id, busy) {
     event.preventDefault();
     submit();
   };
-  const take = (event, { files }) => files.length && attach(files, event.preventDefault());
+  const take = (event, { files }) => {
+    if (!files.length) return;
+    event.preventDefault();
+    attach(files);
+  };
   const picked = ({ target }) => {
     attach(target.files);
     target.value = "";
@@ -59,11 +63,9 @@ export function composer(id, busy) {
   const chip = (file, place) =>
     button(
       [h("span", file.name), icon("close")],
-      () => redraw(draft.files.splice(place, 1)),
+      () => change(draft, { files: draft.files.toSpliced(place, 1) }),
       "file",
-      {
-        "aria-label": `Remove ${file.name}`,
-      },
+      { "aria-label": `Remove ${file.name}` },
     );
   return h(
     "div.composer",
@@ -85,7 +87,7 @@ function commands(draft) {
   const begun = draft.text.match(/^\/(\w*)$/)?.[1];
   const found = Object.entries(line.commands).filter(([name]) => name.startsWith(begun ?? " "));
   const choose = (name) => {
-    redraw((draft.text = `/${name} `));
+    change(draft, { text: `/${name} ` });
     document.querySelector(".composer textarea").focus();
   };
   const item = ([name, about]) =>
@@ -95,7 +97,10 @@ function commands(draft) {
 
 function pickSource(id) {
   const state = { query: "", other: "" };
-  const choose = (source) => send(id, `/use ${source}`, [], closeDialog());
+  const choose = (source) => {
+    closeDialog();
+    send(id, `/use ${source}`);
+  };
   const choice = (source, name, about) =>
     button([h("span", name), h("small", about)], () => choose(source));
   const files = ({ files }) =>

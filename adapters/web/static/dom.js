@@ -63,6 +63,12 @@ export function mount(root) {
   redraw();
 }
 
+/** Changes some state, and shows it. */
+export function change(state, changes) {
+  Object.assign(state, changes);
+  redraw();
+}
+
 /** Draws once, when the code that is running has finished. */
 export function redraw() {
   if (asked) return;

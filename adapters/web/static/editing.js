@@ -23,8 +23,11 @@ class Document {
   constructor(path) {
     this.path = path;
     const draft = JSON.parse(localStorage.getItem(`draft ${path}`));
-    if (draft) Object.assign(this, draft, { unsaved: true }).save();
-    else this.reload();
+    if (draft) {
+      Object.assign(this, draft, { unsaved: true });
+      this.save();
+    }
+    this.reload();
   }
 
   async reload() {
@@ -35,14 +38,16 @@ class Document {
     if (edits === this.#edits && !this.unsaved && !lost) {
       this.problem = ok ? "" : text;
       if (ok && data.base !== this.base) {
-        Object.assign(this, { text: data.text, base: data.base }).#keptAt = 0;
+        Object.assign(this, { text: data.text, base: data.base });
+        this.#keptAt = 0;
       }
     }
     redraw();
   }
 
   type(text) {
-    Object.assign(this, { text, unsaved: true }).#edits++;
+    Object.assign(this, { text, unsaved: true });
+    this.#edits++;
     this.#note();
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.save(), QUIET_MS);
@@ -52,7 +57,8 @@ class Document {
   /** Resolves to whether the file now has the text. With `keep`, what it had stays as a version. */
   save(keep = Date.now() - this.#keptAt > VERSION_MS) {
     clearTimeout(this.#timer);
-    return (this.#saving = this.#saving.then(() => this.#write(keep)));
+    this.#saving = this.#saving.then(() => this.#write(keep));
+    return this.#saving;
   }
 
   /** Makes this the text, and keeps both what was here and what was in the file as versions. */
@@ -74,7 +80,8 @@ class Document {
     const [{ path, text, base }, edits] = [this, this.#edits];
     const report = await ask("document.save", { path, text, base, keep });
     if (report.ok) {
-      Object.assign(this, { base: report.data.base, unsaved: edits !== this.#edits++ });
+      Object.assign(this, { base: report.data.base, unsaved: edits !== this.#edits });
+      this.#edits++; // A read that began before this is out of date.
       if (keep) this.#keptAt = Date.now();
       refresh();
     }
@@ -97,7 +104,8 @@ let current;
 export function open(path) {
   const known = opened.get(path);
   if (known && known !== current) known.reload();
-  opened.set(path, (current = known ?? new Document(path)));
+  current = known ?? new Document(path);
+  opened.set(path, current);
   return current;
 }
 

@@ -1,20 +1,9 @@
 // What it knows and who it is: memories, the Profile, the persona, skills and roles.
 
 import { use } from "./bus.js";
-import { h, redraw } from "./dom.js";
-import {
-  act,
-  bound,
-  button,
-  closeDialog,
-  confirm,
-  diff,
-  empty,
-  form,
-  list,
-  loaded,
-} from "./parts.js";
-import { openDialog, row, search, section, tabbed, tag } from "./parts.js";
+import { change, h } from "./dom.js";
+import { act, bound, button, closeDialog, confirm, diff, empty, form, list } from "./parts.js";
+import { loaded, openDialog, row, search, section, tabbed, tag } from "./parts.js";
 import { moment } from "./words.js";
 
 const state = { query: "", role: "default" };
@@ -96,7 +85,7 @@ function profileView() {
       h("textarea.large", { ...bound(profile, "text", "Profile"), placeholder: "Your name is…" }),
       h(
         "div.actions.end",
-        changed && button("Discard", () => redraw((profile.text = profile.base))),
+        changed && button("Discard", () => change(profile, { text: profile.base })),
         h("button.primary", { disabled: !changed }, "Save"),
       ),
     );
@@ -112,7 +101,7 @@ function roleChoice() {
 }
 
 function persona() {
-  const change = ({ id, at, subject, reason, diff: changed }) =>
+  const item = ({ id, at, subject, reason, diff: changed }) =>
     row(
       id,
       [
@@ -130,7 +119,7 @@ function persona() {
         "In force",
         text ? h("pre", text) : empty("Nothing yet", "It begins with your Profile."),
       ),
-      section("History", list(changes.toReversed().map(change), none)),
+      section("History", list(changes.toReversed().map(item), none)),
     ]),
   ];
 }

@@ -1,7 +1,7 @@
 // The pieces that every page is made of.
 
 import { ask, download, refresh } from "./bus.js";
-import { h, redraw } from "./dom.js";
+import { change, h, redraw } from "./dom.js";
 import { bytes } from "./words.js";
 
 const ICONS = {
@@ -75,16 +75,13 @@ export function tabbed(title, views, chosen, tools) {
 export const bound = (state, name, label) => ({
   "aria-label": label,
   value: state[name],
-  oninput(event) {
-    state[name] = event.target.value;
-    redraw();
-  },
+  oninput: ({ target }) => change(state, { [name]: target.value }),
 });
 
 export function search(state, name, label) {
   const oninput = ({ target }) => {
     clearTimeout(target.timer);
-    target.timer = setTimeout(() => redraw((state[name] = target.value)), 150);
+    target.timer = setTimeout(() => change(state, { [name]: target.value }), 150);
   };
   const mounted = (input) => (input.value = state[name]);
   return h("input", { type: "search", placeholder: label, "aria-label": label, oninput, mounted });
@@ -102,7 +99,11 @@ const unfolded = new Set();
 
 /** Its body is made, and so fetched, only while it is open. */
 export function fold(key, kind, summary, body) {
-  const ontoggle = ({ target }) => redraw(target.open ? unfolded.add(key) : unfolded.delete(key));
+  const ontoggle = ({ target }) => {
+    if (target.open) unfolded.add(key);
+    else unfolded.delete(key);
+    redraw();
+  };
   const open = unfolded.has(key);
   return h("details", { key, class: kind, open, ontoggle }, h("summary", summary), open && body());
 }
@@ -149,7 +150,7 @@ export function toast(text, failed = false) {
   if (!text) return;
   const item = { text, failed };
   overlay.toasts.push(item);
-  const drop = () => redraw((overlay.toasts = overlay.toasts.filter((each) => each !== item)));
+  const drop = () => change(overlay, { toasts: overlay.toasts.filter((each) => each !== item) });
   setTimeout(drop, failed ? 9000 : 5000);
   redraw();
 }
@@ -164,18 +165,23 @@ export async function act(kind, fields) {
   return report;
 }
 
-export const openDialog = (title, view) => redraw((overlay.dialog = { title, view }));
+export const openDialog = (title, view) => change(overlay, { dialog: { title, view } });
 
 export function closeDialog() {
   document.querySelector("dialog")?.close(); // This gives the focus back.
-  redraw((overlay.dialog = null));
+  change(overlay, { dialog: null });
 }
 
+/** The action of a dialog's button, which first closes the dialog. */
+export const closing = (action) => () => {
+  closeDialog();
+  action();
+};
+
 export function confirm(title, words, label, action) {
-  const go = () => action(closeDialog());
   const buttons = [
     button("Cancel", closeDialog, "", { autofocus: true }),
-    button(label, go, "danger"),
+    button(label, closing(action), "danger"),
   ];
   openDialog(title, () => [h("p", words), h("div.actions.end", buttons)]);
 }

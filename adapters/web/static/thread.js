@@ -2,14 +2,14 @@
 
 import { card } from "./approvals.js";
 import { use } from "./bus.js";
-import { h, redraw } from "./dom.js";
+import { change, h } from "./dom.js";
 import { steps } from "./log.js";
 import { block, button, confirm, empty, fileButton, fold, loaded, markdown, tag } from "./parts.js";
 import { dropNotes, notes, press, previews, say } from "./talk.js";
 import { capital, moment } from "./words.js";
 
 /** How many pages of each conversation are shown. */
-const depths = new Map();
+const depths = {};
 
 export function thread(id) {
   const body = loaded(use("conversation.show", { id }), (latest) => {
@@ -19,7 +19,7 @@ export function thread(id) {
       ...turns.map((each) => [each.at, turn(each, latest, cards, each === turns.at(-1))]),
       ...notes.filter((each) => isNews(each, id, turns)).map((each) => [each.at, note(each)]),
     ];
-    const more = () => redraw(depths.set(id, (depths.get(id) ?? 1) + 1));
+    const more = () => change(depths, { [id]: (depths[id] ?? 1) + 1 });
     return [
       earlier && button("Show earlier turns", more, "wide"),
       !items.length && !latest.busy && welcome(),
@@ -34,7 +34,7 @@ export const welcome = () =>
   empty("What do you need?", "Anything risky waits for your tap. Type / to see the commands.");
 
 function history({ id, turns, earlier }) {
-  for (let page = 1; earlier && page < (depths.get(id) ?? 1); page++) {
+  for (let page = 1; earlier && page < (depths[id] ?? 1); page++) {
     const older = use("conversation.show", { id, before: earlier });
     if (!older?.ok) break;
     [turns, earlier] = [[...older.data.turns, ...turns], older.data.earlier];

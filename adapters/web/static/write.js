@@ -1,10 +1,20 @@
 // The editor for the workspace's documents.
 
 import { ask, use } from "./bus.js";
-import { h, redraw } from "./dom.js";
+import { change, h, redraw } from "./dom.js";
 import { open } from "./editing.js";
-import { act, bound, button, closeDialog, empty, form, icon, iconButton, loaded } from "./parts.js";
-import { openDialog, search } from "./parts.js";
+import {
+  act,
+  bound,
+  button,
+  closeDialog,
+  closing,
+  empty,
+  form,
+  icon,
+  iconButton,
+} from "./parts.js";
+import { loaded, openDialog, search } from "./parts.js";
 import { thread } from "./thread.js";
 import { bytes, counted, moment } from "./words.js";
 
@@ -68,9 +78,11 @@ function editor(doc) {
   const { path, text, problem, unsaved } = doc;
   const ready = doc.base !== null;
   const onkeydown = (event) => {
-    if (event.key === "s" && (event.ctrlKey || event.metaKey))
-      doc.save(true, event.preventDefault());
-    if (event.key === "Escape") redraw((state.wide = false));
+    if (event.key === "s" && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      doc.save(true);
+    }
+    if (event.key === "Escape") change(state, { wide: false });
   };
   const area = h("textarea.document", {
     key: path,
@@ -91,7 +103,7 @@ function editor(doc) {
         h("small.saved", `${counted(text.match(/\S+/g)?.length ?? 0, "word")} · ${saved}`),
         button("Versions", () => versions(doc), "bare"),
         button("Ask Sayso", () => consult(doc)),
-        iconButton("wide", "Full screen", () => redraw((state.wide = !state.wide)), "bare roomy"),
+        iconButton("wide", "Full screen", () => change(state, { wide: !state.wide }), "bare roomy"),
       ],
     ),
     problem &&
@@ -114,7 +126,10 @@ function editor(doc) {
 
 function beside(path) {
   const id = helpers.get(path);
-  const close = iconButton("close", "Close", () => redraw(helpers.delete(path)));
+  const close = iconButton("close", "Close", () => {
+    helpers.delete(path);
+    redraw();
+  });
   return h(
     "div.pane.beside",
     h("header", h("a.grow", { href: `#/chat/${id}` }, "Go on in Chat"), close),
@@ -133,7 +148,8 @@ function consult(doc) {
       wish: task === "edit" ? edit.wish : "",
     });
     if (ok && task === "discuss") location.hash = `#/chat/${data.conversation}`;
-    else if (ok) redraw(helpers.set(doc.path, data.conversation));
+    else if (ok) helpers.set(doc.path, data.conversation);
+    redraw();
   };
   const props = { placeholder: "Make it shorter", required: true };
   openDialog("Ask Sayso", () => [
@@ -153,7 +169,11 @@ function consult(doc) {
 function versions(doc) {
   const show = async ({ version }) => {
     const { ok, text, data } = await ask("document.read", { path: doc.path, version });
-    const restore = button("Restore", () => doc.replace(data.text, closeDialog()), "primary");
+    const restore = button(
+      "Restore",
+      closing(() => doc.replace(data.text)),
+      "primary",
+    );
     openDialog(`Version ${version}`, () =>
       ok ? [h("pre", data.text || " "), h("div.actions.end", restore)] : h("p.problem", text),
     );
