@@ -13,7 +13,7 @@ class Document {
   versions = [];
   unsaved = false;
   problem = "";
-  /** The base of the file as it is now, if someone else has changed it beneath unsaved text. */
+  /** The base of the file as it is now, if that changed beneath unsaved text. Empty if it is gone. */
   theirs = null;
   #edits = 0;
   #keptAt = 0;
@@ -36,7 +36,7 @@ class Document {
     const { ok, lost, text, data } = await ask("document.read", { path: this.path });
     if (ok) this.versions = data.versions;
     if (edits === this.#edits && !this.unsaved && !lost) {
-      this.problem = ok ? "" : text;
+      Object.assign(this, { problem: ok ? "" : text, theirs: null });
       if (ok && data.base !== this.base) {
         Object.assign(this, { text: data.text, base: data.base });
         this.#keptAt = 0;
@@ -55,7 +55,7 @@ class Document {
   }
 
   /** Resolves to whether the file now has the text. With `keep`, what it had stays as a version. */
-  save(keep = Date.now() - this.#keptAt > VERSION_MS) {
+  save(keep = false) {
     clearTimeout(this.#timer);
     this.#saving = this.#saving.then(() => this.#write(keep));
     return this.#saving;
@@ -72,11 +72,12 @@ class Document {
 
   async takeTheirs() {
     const report = await ask("document.read", { path: this.path });
-    return this.replace(report.ok ? report.data.text : this.text);
+    if (report.ok) await this.replace(report.data.text);
   }
 
   async #write(keep) {
     if (!this.unsaved && !keep) return true;
+    keep ||= Date.now() - this.#keptAt > VERSION_MS;
     const [{ path, text, base }, edits] = [this, this.#edits];
     const report = await ask("document.save", { path, text, base, keep });
     if (report.ok) {

@@ -90,11 +90,11 @@ function editor(doc) {
     placeholder: "Start writing",
     value: text,
     oninput: ({ target }) => doc.type(target.value),
-    onkeydown,
   });
-  const saved = unsaved ? (problem ? "Not saved" : "Saving…") : "Saved";
+  const saved = problem ? "Not saved" : unsaved ? "Saving…" : "Saved";
   return h(
     "div.pane",
+    { onkeydown },
     h(
       "header",
       h("a.button.bare.square.back", { href: "#/write", "aria-label": "Back" }, icon("back")),
@@ -110,14 +110,10 @@ function editor(doc) {
       h(
         "div.problem.actions",
         { role: "alert" },
-        h(
-          "span.grow",
-          problem,
-          doc.theirs !== null && " The one that you drop stays as a version.",
-        ),
+        h("span.grow", problem, doc.theirs && " The one that you drop stays as a version."),
         doc.theirs !== null && [
           button("Keep mine", () => doc.replace(doc.text)),
-          button("Take the file's", () => doc.takeTheirs()),
+          doc.theirs && button("Take the file's", () => doc.takeTheirs()),
         ],
       ),
     h("div.desk", ready && area, helpers.has(path) && beside(path)),

@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import re
 import stat
+import statistics
 import time
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,6 +31,7 @@ from wire.subjects import WEB
 
 _LISTED, _VERSIONS = 300, 100
 _TOO_LARGE = f"A document can have {MAX_DOCUMENT // 1000} KB here. Use another editor for it."
+_LINE_END = re.compile(r"(\r\n|\r|\n)")
 _TASKS = {"summarise": "Summarise {}. {}", "edit": "Edit {} with fs_write, as follows. {}"}
 
 
@@ -69,16 +73,19 @@ class Documents:
                 {"version": v.version, "at": store.log.record(v.call).at, "turn": v.turn}
                 for v in versions
             ]
-            return Report.holding(text=_decoded(data)[0], base=self._base(data), versions=listed)
+            words = _decoded(data)[0].replace("\r\n", "\n").replace("\r", "\n")
+            return Report.holding(text=words, base=self._base(data), versions=listed)
 
     async def _save(self, request: SaveDocument) -> Report:
         async with self.bench.use(Journal).lock:
             with self._opened(request.path) as (path, old):
-                new = _decoded(old or b"")[1].encode(request.text)
+                words, form = _decoded(old or b"")
+                new = form.encode(_with_ends_of(words, request.text))
                 if len(new) > MAX_DOCUMENT:
                     raise Problem(_TOO_LARGE)
                 if new != old and request.base != self._base(old):
                     why = "It has changed since it was opened" if request.base else "It exists"
+                    why = "It has been deleted or moved" if old is None else why
                     stale = Report.saying(f"{why}, so nothing was written.", ok=False)
                     return stale.model_copy(update={"data": {"base": self._base(old)}})
                 if request.keep and old:
@@ -145,3 +152,15 @@ def _decoded(data: bytes) -> tuple[str, text.Form]:
     if words != well_formed(words):
         raise text.NotText("It mixes encodings, so saving it here would spoil it")
     return words, form
+
+
+def _with_ends_of(old: str, new: str) -> str:
+    """A browser makes all line ends alike. Where they were mixed, each line gets its own back."""
+    if "\r" not in old:
+        return new
+    ends: defaultdict[str, deque[str]] = defaultdict(deque)
+    pieces = _LINE_END.split(old)
+    for line, end in zip(pieces[::2], pieces[1::2], strict=False):
+        ends[line].append(end)
+    (*lines, last), usual = new.split("\n"), statistics.mode(pieces[1::2])
+    return "".join(line + (ends[line].popleft() if ends[line] else usual) for line in lines) + last
