@@ -6,6 +6,7 @@ import contextlib
 import re
 import time
 from collections import deque
+from collections.abc import Awaitable, Callable
 
 from wire import crash
 from wire.bus import Bus, Unreachable
@@ -44,6 +45,8 @@ class Link:
         self.commands: dict[str, str] = {}
         self.account = ""
         self.greeted = asyncio.Event()
+        self.on_return: Callable[[], Awaitable[None]] | None = None
+        """For when the orchestrator answers again, after the bus was down."""
         self._moving = asyncio.Lock()
         self._moves: set[asyncio.Task[None]] = set()
 
@@ -145,3 +148,5 @@ class Link:
             await self._bus.reconnected.wait()
             self._bus.reconnected.clear()
             await self.submit(hello)
+            if self.on_return:
+                await self.on_return()

@@ -1,6 +1,10 @@
 """Keeps out other machines' names, other sites' pages, and whoever has no session."""
 
+import base64
+import hashlib
 import hmac
+import html
+import re
 import time
 from dataclasses import dataclass, field
 
@@ -9,11 +13,16 @@ from aiohttp.typedefs import Handler
 
 from adapters.web.sessions import Sessions
 
+_STYLE = (
+    ":root { color-scheme: light dark } body { max-width: 44ch; margin: 30vh auto 0; "
+    "padding: 20px; font: 15px/1.5 Inter, system-ui, sans-serif; text-align: center }"
+)
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
+        f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{_STYLE_HASH}'; "
+        "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -22,6 +31,18 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 SIGNED_OUT = "This browser is not signed in. Run `sayso web`, and open the link that it prints."
+
+
+def turned_away(request: web.Request, why: str) -> web.HTTPUnauthorized:
+    """A person gets a page. It stands alone, since the console's own files need a session too."""
+    if "text/html" not in request.headers.get("Accept", ""):
+        return web.HTTPUnauthorized(text=why)
+    words = re.sub("`(.+?)`", r"<code>\1</code>", html.escape(why))
+    page = (
+        '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">'
+        f"<title>Sayso</title><style>{_STYLE}</style><h1>Sayso</h1><p>{words}</p>"
+    )
+    return web.HTTPUnauthorized(text=page, content_type="text/html")
 
 
 @dataclass
@@ -45,7 +66,7 @@ class Guard:
             raise web.HTTPForbidden(text="Another site cannot use the console.")
         if request.path != "/enter":
             if not self._admits(request):
-                raise web.HTTPUnauthorized(text=SIGNED_OUT)
+                raise turned_away(request, SIGNED_OUT)
             self.used_at = time.monotonic()
         return await handler(request)
 

@@ -13,7 +13,7 @@ from aiohttp import web
 from adapters.link import Link
 from adapters.process import Briefing
 from adapters.web import sessions
-from adapters.web.guard import HEADERS, Guard
+from adapters.web.guard import HEADERS, Guard, turned_away
 from adapters.web.markup import tree, with_trees
 from adapters.web.settings import ConsoleSettings
 from wire.bus import Bus, Unreachable
@@ -31,7 +31,7 @@ from wire.inbound import (
     Limits,
     MessageReceived,
 )
-from wire.outbound import Delivery, EditMessage, Outbound, Preview, SendMessage
+from wire.outbound import Delivery, EditMessage, LogGrew, Outbound, Preview, SendMessage
 from wire.problem import Problem
 from wire.subjects import WEB
 
@@ -48,6 +48,7 @@ async def serve(briefing: Briefing, bus: Bus, link: Link) -> None:
         known.end_all()  # Whoever has the old port is being sent their cookies.
         await link.submit(CursorMoved(name="port", value=str(port)))
     console = Console(bus, link, guard := Guard(port, known, briefing.token))
+    link.on_return = console.start_over
     await bus.serve(bus.subjects.outbound(WEB), console.receive)
     await (runner := web.AppRunner(console.application(), access_log=None)).setup()
     await web.SockSite(runner, listener).start()
@@ -58,7 +59,8 @@ async def serve(briefing: Briefing, bus: Bus, link: Link) -> None:
         if console.pages:
             guard.used_at = time.monotonic()
         elif time.monotonic() - guard.used_at > idle:
-            await console.ask(CloseConsole())
+            with contextlib.suppress(web.HTTPServiceUnavailable):
+                await console.ask(CloseConsole())
 
 
 def _listen(fixed: int, link: Link) -> socket.socket:
@@ -79,6 +81,7 @@ class Console:
         self._bus, self._link, self._guard = bus, link, guard
         self._assets = {each.name: each for each in (files(__package__) / "static").iterdir()}
         self.pages: set[web.WebSocketResponse] = set()
+        self._waits: set[asyncio.Timeout] = set()
 
     def application(self) -> web.Application:
         async def harden(request: web.Request, response: web.StreamResponse) -> None:
@@ -95,12 +98,25 @@ class Console:
         return application
 
     async def ask(self, request: Event) -> Report:
+        subject = self._bus.subjects.control(WEB)
         try:
-            return await self._bus.request(
-                self._bus.subjects.control(WEB), request, Report, _PATIENCE
-            )
-        except (Unreachable, Problem) as fault:
-            return Report.saying(f"Sayso could not be asked: {fault}", ok=False)
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                try:
+                    return await self._bus.request(subject, request, Report, _PATIENCE)
+                finally:
+                    self._waits.remove(wait)
+        except (Unreachable, TimeoutError):
+            raise web.HTTPServiceUnavailable(text="Sayso cannot be reached.") from None
+        except Problem as problem:
+            return Report.saying(str(problem), ok=False)
+
+    async def start_over(self) -> None:
+        """Answers and news were lost with the bus. The pages ask again."""
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
+        await self._push(LogGrew())
 
     async def receive(self, subject: str, data: bytes) -> Delivery | None:
         """With no page open, a message waits in the outbox."""
@@ -108,7 +124,13 @@ class Console:
             order = decode_any(data, Outbound)
         except Malformed as fault:
             return Delivery(outcome="never", reason=f"The console cannot read it: {fault}.")
-        fields = with_trees(order.model_dump(mode="json"))
+        shown = await self._push(order)
+        if isinstance(order, SendMessage) and not shown:
+            return Delivery(outcome="later", reason="No page of the console is open.")
+        return Delivery(message=order.id) if isinstance(order, SendMessage | EditMessage) else None
+
+    async def _push(self, order: Event) -> bool:
+        fields = with_trees(order.model_dump(mode="json")) | {"at": time.time()}
         if isinstance(order, Preview):
             fields["tree"] = tree.__wrapped__(order.text) if order.text else []
         shown, text = False, orjson.dumps(fields).decode()
@@ -116,14 +138,12 @@ class Console:
             with contextlib.suppress(ConnectionError):
                 await page.send_str(text)
                 shown = True
-        if isinstance(order, SendMessage) and not shown:
-            return Delivery(outcome="later", reason="No page of the console is open.")
-        return Delivery(message=order.id) if isinstance(order, SendMessage | EditMessage) else None
+        return shown
 
     async def _enter(self, request: web.Request) -> web.Response:
         """A page and no redirect, because a strict cookie would not follow one from a file."""
         if not (report := await self.ask(RedeemLink(code=request.query.get("code", "")))).ok:
-            raise web.HTTPUnauthorized(text=report.text)
+            raise turned_away(request, report.text)
         cookie, key = await self._guard.sessions.begin()
         page = f'<!doctype html><meta http-equiv="refresh" content="0; url=/#key={key}">'
         response = web.Response(text=page, content_type="text/html")
