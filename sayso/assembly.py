@@ -149,7 +149,7 @@ class Orchestrator:
         Reviews(store, scheduler, panel).register(chat)
         self.unattended.register(desk, chat)
         self.door = Door(store, roster, bus)
-        chats = Chats(store, turns, calls, approvals, self._recall.index, roster, chat)
+        chats = Chats(store, turns, calls, approvals, self._recall.index, roster, chat, scheduler)
         for page in (self.door, chats, Activity(store, turns), Documents(bench, scheduler)):
             page.register(desk)
         desk.register(GetMetrics, lambda request: metrics(status))

@@ -48,6 +48,13 @@ class StartConversation(Event, frozen=True):
     kind: Literal["conversation.start"] = "conversation.start"
 
 
+class StopConversation(Event, frozen=True):
+    """End its open turns. It stays with whichever chats have it."""
+
+    kind: Literal["conversation.stop"] = "conversation.stop"
+    id: Number
+
+
 class MoveConversation(Event, frozen=True):
     """The operator's direct chat on that channel takes it up."""
 
@@ -147,6 +154,7 @@ ConsoleRequest = (
     | ListConversations
     | ShowConversation
     | StartConversation
+    | StopConversation
     | MoveConversation
     | ExportConversation
     | ListCards

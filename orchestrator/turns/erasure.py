@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from orchestrator.turns.attachments import QUOTED, RECEIVED
 from orchestrator.turns.history import ENTRY
 from orchestrator.turns.typed import USING
 
+ERASED_AT = "erased at"
+"""In `meta`: when a turn was last erased."""
 _GIVEN = "(SELECT value FROM json_each(?1))"
 _CONTENTS = "turns JOIN events ON turn = turns.id JOIN contents ON event = events.id"
 _COMMANDS = "events JOIN contents ON event = id WHERE turn IS NULL AND conversation NOTNULL"
@@ -124,6 +127,7 @@ class Eraser:
         change = "UPDATE conversations SET summary = NULL, window_from = 0"
         db.change(f"{change} WHERE summary IN {_GIVEN}", _list(events))
         tombstone = self.store.log.erase(events, scope)
+        db.set_meta(ERASED_AT, time.time())
         db.change(
             f"UPDATE conversations SET reasoning_from = ?2 WHERE id IN {_GIVEN}", touched, tombstone
         )

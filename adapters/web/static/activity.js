@@ -29,7 +29,9 @@ export function activity(tab) {
   const tools = h(
     "div.actions",
     h("span", { role: "status" }, verdict && tag(verdict.text, verdict.ok ? "good" : "bad")),
-    button(verifying ? "Verifying…" : "Verify the chain", verifying ? null : verify),
+    button(verifying ? "Verifying…" : "Verify the chain", verifying ? null : verify, "", {
+      key: "verify",
+    }),
   );
   return tabbed(
     "Activity",
@@ -69,7 +71,12 @@ function root(event) {
     h("time", moment(event.at)),
     h(
       "div.grow",
-      h("p.clip", h("b", label(event)), " ", h("span.quiet", event.text || event.facts.text)),
+      h(
+        "p.clip",
+        h("b", label(event)),
+        " ",
+        h("span.quiet", event.erased ? "(erased)" : event.text || event.facts.text),
+      ),
       receipt && h("small.clip", receipt),
     ),
     state && TONES[state] !== null && tag(state, TONES[state]),

@@ -13,7 +13,7 @@ if (location.hash.startsWith("#key=")) {
 export const line = { state: "connecting", commands: {} };
 const pushed = new EventTarget();
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const fresh = () => crypto.randomUUID();
+export const fresh = () => crypto.randomUUID();
 
 export function onPush(kind, listener) {
   pushed.addEventListener(kind, (event) => listener(event.detail));
@@ -27,6 +27,7 @@ async function post(path, event) {
   const body = JSON.stringify(event, (_, v) => (typeof v === "string" ? v.toWellFormed() : v));
   const response = await fetch(path, { method: "POST", headers, body });
   if (response.ok) return response.json();
+  if (response.status === 503) throw new Error("The bus is down.");
   if (response.status === 401) line.state = "signed out";
   redraw();
   const text = response.status === 413 ? "That is too large to send." : await response.text();
@@ -60,7 +61,12 @@ export async function upload(file) {
   const attachment = { kind, name: file.name.slice(-500), upload: fresh() };
   if (file.size > MAX_FILE) return { ...attachment, problem: "It is over 20 MB." };
   for (let offset = 0; offset < file.size; offset += CHUNK) {
-    const bytes = new Uint8Array(await file.slice(offset, offset + CHUNK).arrayBuffer());
+    const piece = await file
+      .slice(offset, offset + CHUNK)
+      .arrayBuffer()
+      .catch(() => null);
+    if (!piece) return { ...attachment, problem: "It changed or went after it was chosen." };
+    const bytes = new Uint8Array(piece);
     const data = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
     const ack = await submit({ kind: "file.chunk", upload: attachment.upload, offset, data });
     if (ack.outcome !== "stored") return { ...attachment, problem: ack.notice };

@@ -5,7 +5,7 @@ import { composer } from "./composer.js";
 import { change, h } from "./dom.js";
 import { act, button, closing, confirm, empty, icon, iconButton, loaded } from "./parts.js";
 import { openDialog, search, tag, toast } from "./parts.js";
-import { dropNotes, say } from "./talk.js";
+import { say } from "./talk.js";
 import { thread, welcome } from "./thread.js";
 import { capital, moment } from "./words.js";
 
@@ -33,6 +33,7 @@ export function chat(chosen) {
         h("h2.grow", title || "New conversation"),
         role !== "default" && tag(role),
         mode !== "build" && tag(`/${mode}`, "warn"),
+        job && busy && button("Stop", () => act("conversation.stop", { id })),
         shown?.ok && iconButton("more", "Conversation menu", () => menu(id, job)),
       ),
       id ? thread(id) : h("div.thread", h("div.turns", welcome())),
@@ -63,7 +64,8 @@ function conversations({ conversations }, current) {
   return h("nav.choices", conversations.map(item), full && button("Show more", more));
 }
 
-function menu(id, job) {
+async function menu(id, job) {
+  const { channels = {} } = (await ask("status.get")).data;
   const item = (label, action) => button(label, closing(action));
   const move = (channel) =>
     item(
@@ -80,12 +82,14 @@ function menu(id, job) {
       "Delete this conversation?",
       "It is erased for good, with the memories that it made.",
       "Delete",
-      () => say(job ? null : id, `/delete ${id}`, dropNotes()),
+      async () => {
+        if (await say(null, `/delete ${id}`)) location.hash = "#/chat";
+      },
     );
   openDialog(`Conversation ${id}`, () =>
     h(
       "div.choices",
-      !job && [...Object.keys(use("status.get")?.data.channels ?? {}), "terminal"].map(move),
+      !job && [...Object.keys(channels), "terminal"].map(move),
       item("Export as Markdown", save("md")),
       item("Export as JSON", save("json")),
       item("Delete", erase),

@@ -2,12 +2,22 @@
 
 import { ask, line, use } from "./bus.js";
 import { change, h, redraw } from "./dom.js";
-import { bound, button, closeDialog, form, icon, iconButton, loaded, openDialog } from "./parts.js";
-import { search, toast } from "./parts.js";
+import { act, bound, button, closeDialog, form, icon, iconButton, loaded } from "./parts.js";
+import { openDialog, search, toast } from "./parts.js";
 import { say } from "./talk.js";
 import { bytes } from "./words.js";
 
 const drafts = new Map();
+
+function draftFor(id) {
+  if (!drafts.has(id))
+    drafts.set(id, { text: sessionStorage.getItem(`message ${id}`) ?? "", files: [] });
+  return drafts.get(id);
+}
+
+addEventListener("pagehide", () => {
+  for (const [id, { text }] of drafts) sessionStorage.setItem(`message ${id}`, text);
+});
 
 /** With no conversation yet, the first message starts one. */
 async function send(id, text, files) {
@@ -15,14 +25,15 @@ async function send(id, text, files) {
     const report = await ask("conversation.start");
     if (!report.ok) return toast(report.text, true);
     id = report.data.conversation;
+    drafts.set(id, draftFor(0)); // With whatever has been typed meanwhile.
+    drafts.set(0, { text: "", files: [] });
     location.hash = `#/chat/${id}`;
   }
   return say(id, text, files);
 }
 
 export function composer(id, busy) {
-  if (!drafts.has(id)) drafts.set(id, { text: "", files: [], sending: 0 });
-  const draft = drafts.get(id);
+  const draft = draftFor(id);
   const attach = (files) => {
     draft.files = [...draft.files, ...files];
     if (draft.files.splice(20).length) toast("A message can have 20 files.", true);
@@ -31,11 +42,10 @@ export function composer(id, busy) {
   const submit = async () => {
     const { text, files } = draft;
     if (!text.trim() && !files.length) return;
-    redraw(Object.assign(draft, { text: "", files: [], sending: draft.sending + 1 }));
-    if (!(await send(id, text, files))) {
-      Object.assign(draft, { text: text + draft.text, files: [...files, ...draft.files] });
-    }
-    redraw(draft.sending--);
+    change(draft, { text: "", files: [] });
+    document.querySelector(".thread").scrollTop = 0; // Which is its end.
+    if (await send(id, text, files)) return;
+    change(draft, { text: text + draft.text, files: [...files, ...draft.files] });
   };
   const onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -53,7 +63,7 @@ export function composer(id, busy) {
   };
   const text = h("textarea", {
     ...bound(draft, "text", "Message"),
-    placeholder: draft.sending ? "Sending…" : "Message Sayso",
+    placeholder: "Message Sayso",
     rows: 1,
     onkeydown,
     onpaste: (event) => take(event, event.clipboardData),
@@ -69,6 +79,7 @@ export function composer(id, busy) {
     );
   return h(
     "div.composer",
+    { key: id },
     commands(draft),
     draft.files.length && h("div.actions", draft.files.map(chip)),
     form(
@@ -77,7 +88,7 @@ export function composer(id, busy) {
       h("input", { type: "file", multiple: true, hidden: true, onchange: picked }),
       iconButton("clip", "Attach files", (event) => event.currentTarget.previousSibling.click()),
       iconButton("source", "Use a source", () => pickSource(id)),
-      busy && iconButton("stop", "Stop", () => say(id, "/stop"), ""),
+      busy && iconButton("stop", "Stop", () => act("conversation.stop", { id }), ""),
       iconButton("send", "Send", submit, "primary"),
     ),
   );

@@ -75,6 +75,13 @@ export function redraw() {
   asked = true;
   queueMicrotask(() => {
     asked = false;
+    const focused = document.querySelector(":focus-visible");
     patch(document.body, view().filter(Boolean));
+    if (focused && document.activeElement === document.body) refocus();
   });
+}
+
+/** The keyboard's place has gone, as a card's button does once it is pressed. */
+function refocus() {
+  (document.querySelector("main textarea") ?? document.querySelector("main")).focus();
 }

@@ -32,8 +32,11 @@ export const icon = (name) =>
     h("path", { d: ICONS[name] }),
   );
 
-export const button = (label, onclick, kind, more = {}) =>
-  h("button", { type: "button", class: kind, onclick, ...more }, label);
+/** Its words are its key, so that it never turns into another under the pointer or the focus. */
+export function button(label, onclick, kind, more = {}) {
+  const key = typeof label === "string" ? label : more["aria-label"];
+  return h("button", { key, type: "button", class: kind, onclick, ...more }, label);
+}
 
 export const iconButton = (name, label, onclick, kind = "bare") =>
   button(icon(name), onclick, `square ${kind}`, { "aria-label": label, title: label });

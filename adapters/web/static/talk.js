@@ -1,23 +1,33 @@
 // What this page says and presses, and what comes back that no conversation stores.
 
-import { onPush, refresh, submit, upload } from "./bus.js";
+import { ask, fresh, onPush, refresh, submit, upload } from "./bus.js";
 import { redraw } from "./dom.js";
 import { toast } from "./parts.js";
 
+/** The chat for what belongs in no conversation. Its replies are shown as toasts. */
 export const CARDS = "cards";
 export const previews = new Map();
 /** Replies to commands, and notices. Each has the conversation that it is shown `within`. */
 export const notes = [];
-/** A command such as /branch takes a chat to another conversation, and its reply follows. */
-const moved = new Map();
+/** The messages that Sayso has yet to store, in order. They outlast a reload. */
+export const unsent = JSON.parse(sessionStorage.getItem("unsent")) ?? [];
+/** Where a command such as /branch has taken each chat, and whether what it left is `gone`. */
+const moves = new Map();
+let sending = Promise.resolve();
+
+/** A command's reply follows its chat. What a turn says stays in that turn's conversation. */
+function place({ chat, turn }) {
+  const move = moves.get(chat);
+  return move && (move.gone || !turn) ? move.to : Number(chat);
+}
 
 onPush("preview", (preview) => previews.set(Number(preview.chat), preview));
 onPush("message.send", (order) => {
   previews.delete(Number(order.chat));
-  if (order.purpose === "card" || notes.some(({ id }) => id === order.id)) return;
-  const within = moved.get(order.chat) ?? Number(order.chat);
-  if (within) notes.push({ ...order, within, at: Date.now() / 1000 });
-  else if (!order.turn) toast(order.blocks[0]?.text, order.purpose === "failure");
+  const isCard = order.purpose === "card" || (order.chat === CARDS && order.buttons.length);
+  if (isCard || notes.some(({ id }) => id === order.id)) return;
+  if (order.chat === CARDS) toast(order.blocks[0]?.text, order.purpose === "failure");
+  notes.push({ ...order, within: place(order) });
   notes.splice(0, notes.length - 200);
 });
 onPush("message.edit", ({ message, footer }) => {
@@ -27,13 +37,16 @@ onPush("message.edit", ({ message, footer }) => {
 
 async function follow(chat, event) {
   const seen = new Set(notes);
-  moved.delete(chat);
+  moves.delete(chat);
   const ack = await submit(event);
   toast(ack.notice, ack.outcome !== "stored");
-  if (Number(chat) && ack.conversation && ack.conversation !== Number(chat)) {
-    moved.set(chat, ack.conversation);
-    for (const note of notes) {
-      if (!seen.has(note) && note.chat === chat) note.within = ack.conversation;
+  if (chat !== CARDS && ack.conversation && ack.conversation !== Number(chat)) {
+    const left = await ask("conversation.show", { id: Number(chat) });
+    moves.set(chat, { to: ack.conversation, gone: !left.ok });
+    for (const note of notes.filter((each) => each.chat === chat)) {
+      if (seen.has(note))
+        note.buttons = []; // They would now act in the other conversation.
+      else note.within = place(note);
     }
     location.hash = `#/chat/${ack.conversation}`;
   }
@@ -42,18 +55,42 @@ async function follow(chat, event) {
   return ack.outcome === "stored";
 }
 
-/** Resolves to whether Sayso has stored it. */
-export async function say(conversation, text, files = []) {
+/** Files cannot be kept through a reload, and a message is not sent without its files. */
+function keepUnsent() {
+  sessionStorage.setItem("unsent", JSON.stringify(unsent.filter(({ files }) => !files.length)));
+  redraw();
+}
+
+async function deliver(message) {
+  const { files, ...fields } = message;
   const attachments = [];
   for (const file of files) attachments.push(await upload(file));
-  const chat = String(conversation ?? CARDS);
-  const message = { chat, conversation, text, attachments, sent_at: Date.now() / 1000 };
-  return follow(chat, { kind: "message.received", ...message });
+  const chat = String(message.conversation ?? CARDS);
+  return follow(chat, { kind: "message.received", chat, attachments, ...fields });
+}
+
+function queue(message) {
+  sending = sending
+    .then(() => deliver(message))
+    .then((stored) => {
+      unsent.splice(unsent.indexOf(message), 1);
+      keepUnsent();
+      return stored;
+    });
+  return sending;
+}
+
+/** Resolves to whether Sayso has stored it. */
+export function say(conversation, text, files = []) {
+  const message = { id: fresh(), conversation, text, files, sent_at: Date.now() / 1000 };
+  unsent.push(message);
+  keepUnsent();
+  return queue(message);
 }
 
 export const press = (chat, token) => follow(chat, { kind: "button.pressed", token });
 
-/** After an erasure, no copy stays on the screen. */
-export function dropNotes() {
-  notes.length = 0;
-}
+unsent.forEach(queue);
+addEventListener("beforeunload", (event) => {
+  if (unsent.some(({ files }) => files.length)) event.preventDefault();
+});

@@ -5,9 +5,10 @@ import { use } from "./bus.js";
 import { change, h } from "./dom.js";
 import { steps } from "./log.js";
 import { block, button, confirm, empty, fileButton, fold, loaded, markdown, tag } from "./parts.js";
-import { dropNotes, notes, press, previews, say } from "./talk.js";
+import { notes, press, previews, say, unsent } from "./talk.js";
 import { capital, moment } from "./words.js";
 
+const COMPARING = "comparison.requested";
 /** How many pages of each conversation are shown. */
 const depths = {};
 
@@ -17,17 +18,26 @@ export function thread(id) {
     const cards = (use("card.list")?.data.cards ?? []).filter((each) => each.conversation === id);
     const items = [
       ...turns.map((each) => [each.at, turn(each, latest, cards, each === turns.at(-1))]),
-      ...notes.filter((each) => isNews(each, id, turns)).map((each) => [each.at, note(each)]),
+      ...notes.filter((each) => isNews(each, latest, turns)).map((each) => [each.at, note(each)]),
     ];
+    const waiting = unsent.filter(({ conversation }) => conversation === id);
+    const chore = latest.busy && !cards.length && turns.every(({ state }) => state === "ended");
     const more = () => change(depths, { [id]: (depths[id] ?? 1) + 1 });
     return [
       earlier && button("Show earlier turns", more, "wide"),
-      !items.length && !latest.busy && welcome(),
+      !items.length && !waiting.length && !latest.busy && welcome(),
       items.sort(([a], [b]) => a - b).map(([, node]) => node),
       cards.filter((each) => !turns.some(({ id }) => id === each.turn)).map((each) => card(each)),
+      chore && h("p.working.chore", "Working…"),
+      waiting.map(outgoing),
     ];
   });
-  return h("div.thread", { key: id }, h("div.turns", { role: "log" }, body));
+  return h("div.thread", { key: id, onclick: holdStill }, h("div.turns", { role: "log" }, body));
+}
+
+/** At its very end a thread grows upwards, which would carry off a log as it opens. */
+function holdStill({ target, currentTarget: element }) {
+  if (target.closest("details:not([open]) > summary") && !element.scrollTop) element.scrollTop = -1;
 }
 
 export const welcome = () =>
@@ -42,13 +52,28 @@ function history({ id, turns, earlier }) {
   return { turns, earlier };
 }
 
-/** What a stored turn says already is not shown twice. */
-function isNews(order, id, turns) {
-  if (order.within !== id || (order.turn && order.turn < turns[0]?.id)) return false;
+/** What a stored turn says already is not shown twice, and no copy outlasts an erasure. */
+function isNews(order, { id, erased_at }, turns) {
+  if (order.within !== id || order.at < erased_at) return false;
+  if (order.turn && order.turn < turns[0]?.id) return false;
   const stored = turns.find(({ id }) => id === order.turn);
-  const remark = order.purpose === "notice" && !order.file && order.blocks[0].style === "plain";
-  return !stored || (remark && !stored.job);
+  if (!stored) return true;
+  if (stored.kind === COMPARING && order.purpose === "answer") return true;
+  const plain = !order.file && order.blocks.every(({ style }) => style === "plain");
+  return order.purpose === "notice" && plain && !stored.job;
 }
+
+const outgoing = ({ id, text, files }) =>
+  h(
+    "div.unsent",
+    { key: id },
+    h(
+      "div.said",
+      said({ text }),
+      files.map(({ name }) => said({ file: name })),
+    ),
+    h("small.when", "Sending…"),
+  );
 
 function note({ id, chat, purpose, blocks, buttons, file, footer }) {
   const choices = buttons.map(({ label, token }) => button(label, () => press(chat, token)));
@@ -90,20 +115,21 @@ function turn(each, conversation, cards, last) {
   );
 }
 
-function tools({ id, job, undo }, conversation, last) {
+function tools({ id, job, kind, undo }, conversation, last) {
+  const inHistory = !job && kind !== COMPARING;
   const run = (command) => () => say(conversation, command);
   const redact = () =>
     confirm(
       "Redact this turn?",
       "It is erased for good, with any memories that it made.",
       "Redact",
-      () => say(conversation, `/redact #${id}`, dropNotes()),
+      () => say(null, `/redact #${id}`),
     );
   return h(
     "div.tools",
     undo && button("Undo", run(`/undo ${id}`), "bare"),
-    last && !job && button("Retry", run("/retry"), "bare"),
-    !job && button("Branch", run(`/branch ${id}`), "bare"),
+    last && inHistory && button("Retry", run("/retry"), "bare"),
+    inHistory && button("Branch", run(`/branch ${id}`), "bare"),
     button("Redact", redact, "bare"),
   );
 }

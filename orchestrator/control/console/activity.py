@@ -65,7 +65,8 @@ class Activity:
         records = self.store.log.of_family(turn.id) if turn else []
         ended = [r.facts["outcome"] for r in records if r.kind == "turn.ended"]
         state = turn and ("failed" if ended[-1:] == ["failure"] else turn.state)
-        return self._step(root) | {"state": state, "receipt": receipt(records)}
+        more = {"state": state, "receipt": receipt(records), "erased": self._is_erased(root.id)}
+        return self._step(root) | more
 
     def _steps(self, request: ListSteps) -> Report:
         log, root = self.store.log, self._record(request.event)
@@ -83,16 +84,17 @@ class Activity:
 
     def _show(self, request: ShowEvent) -> Report:
         record, content = self._record(request.id), self.store.log.content(request.id)
-        digest, mac = self.store.db.rows("SELECT digest, mac FROM events WHERE id = ?", record.id)[
-            0
-        ]
         return Report.holding(
             **_plainly(record),
             facts=record.facts,
             content=visible(clipped(_readable(content), 60_000)),
-            erased=bool(digest) and digest != self.store.log.digest(content),
-            hash=mac,
+            erased=self._is_erased(record.id),
+            hash=self.store.db.value("SELECT mac FROM events WHERE id = ?", record.id),
         )
+
+    def _is_erased(self, event: int) -> bool:
+        digest = self.store.db.value("SELECT digest FROM events WHERE id = ?", event)
+        return bool(digest) and digest != self.store.log.digest(self.store.log.content(event))
 
     def _record(self, event: int) -> Record:
         if not self.store.db.value("SELECT 1 FROM events WHERE id = ?", event):

@@ -18,7 +18,10 @@ from orchestrator.store.store import Store
 from orchestrator.tools.undo import has_changes
 from orchestrator.turns.attachments import QUOTED, RECEIVED
 from orchestrator.turns.calls import CallTable
+from orchestrator.turns.comparing import COMPARED, COMPARING
+from orchestrator.turns.erasure import ERASED_AT
 from orchestrator.turns.receipt import receipt
+from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import Turn, TurnTable
 from orchestrator.turns.titles import title
 from orchestrator.turns.transcript import export, recent_conversations
@@ -30,11 +33,11 @@ from wire.problem import Problem
 from wire.subjects import TERMINAL, WEB
 
 CARDS = Route(WEB, "cards")
-_PAGE = 20
+_PAGE, _REPLIES, _CHARACTERS = 20, 40, 120_000
 _TURNS = f"""
     SELECT turns.id FROM turns JOIN events ON events.id = turns.cause WHERE turns.id IN (
         SELECT * FROM (SELECT id FROM turns WHERE conversation = ?1 AND id < ?2 AND root = id
-                       AND NOT erased ORDER BY id DESC LIMIT {_PAGE})
+                       AND NOT erased ORDER BY id DESC LIMIT {_PAGE + 1})
         UNION SELECT * FROM (SELECT DISTINCT turn FROM entries JOIN events ON id = event
                              WHERE entries.conversation = ?1 AND turn < ?2
                              ORDER BY event DESC LIMIT {_PAGE + 1})
@@ -43,7 +46,7 @@ _TURNS = f"""
                              ORDER BY event DESC LIMIT {_PAGE + 1})
     ) ORDER BY 1 DESC"""
 """Its own turns, those that it shares with its stem, and the runs that reported to it."""
-_SPOKEN = "message.received", USING
+_SPOKEN = "message.received", USING, COMPARING
 _SHOWN = *_SPOKEN, "trigger.fired", "task.delegated"
 """The causes of the turns whose every word is in the log."""
 
@@ -57,11 +60,13 @@ class Chats:
     index: Index
     roster: Roster
     chat: ChatControl
+    scheduler: Scheduler
 
     def register(self, desk: Desk) -> None:
         desk.register(console.ListConversations, self._list)
         desk.register(console.ShowConversation, self._show)
         desk.register(console.StartConversation, self._start)
+        desk.register(console.StopConversation, self._stop)
         desk.register(console.MoveConversation, self._move)
         desk.register(console.ExportConversation, self._export)
         desk.register(console.ListCards, self._cards)
@@ -95,16 +100,16 @@ class Chats:
             role=role,
             mode=mode,
             turns=[view for view in reversed(views) if view["kind"] in _SHOWN],
-            earlier=views[-1]["id"] if len(views) in (_PAGE, *range(1, len(numbers))) else None,
+            earlier=views[-1]["id"] if len(views) < len(numbers) else None,
             busy=bool(self.turns.open_in(request.id)),
+            erased_at=self.store.db.meta(ERASED_AT) or 0,
         )
 
     def _turn(self, number: int) -> Json:
         turn, log = self.turns.get(number), self.store.log
         assert turn
         records, cause = log.of_family(number) or log.of_turn(number), log.record(turn.cause)
-        replies = list(self._replies(turn, cause, records))[-40:]
-        most = 120_000 // max(len(replies), 1)
+        replies = list(self._replies(turn, cause, records))
         endings = [r for r in records if r.kind == "turn.ended" and r.scope.turn == number]
         return {
             "id": number,
@@ -117,7 +122,7 @@ class Chats:
             "job": turn.job,
             "retry": bool(turn.repeats),
             "said": list(self._said(records))[:40],
-            "replies": [{"style": b.style, "text": clipped(b.text, most)} for b in replies],
+            "replies": _abridged(replies),
             "receipt": receipt(records, replies[-1].text if replies and endings else ""),
             "undo": bool(endings) and has_changes(self.store, number),
             "files": [
@@ -138,13 +143,16 @@ class Chats:
 
     def _replies(self, turn: Turn, cause: Record, records: Sequence[Record]) -> Iterator[Block]:
         own = [record for record in records if record.scope.turn == turn.id]
-        typed = any(record.kind == "command.typed" for record in own)
+        typed, letters = any(record.kind == "command.typed" for record in own), iter("AB")
         for record in own:
             content = self.store.log.content(record.id)
             match record.kind if content else "":
                 case "model.answered" if not turn.job:
                     if words := unmarked(Advice.model_validate_json(content).text):
                         yield Block(style="markdown", text=words)
+                case kind if kind == COMPARED:
+                    yield plain(f"{next(letters)}:")
+                    yield Block(style="markdown", text=unmarked(content))
                 case "job.reported":
                     advised = any(each.kind == "model.answered" for each in own)
                     yield Block(style="markdown" if advised else "plain", text=content)
@@ -157,9 +165,16 @@ class Chats:
         with self.store.db.transaction("conversation"):
             return Report.holding(conversation=self.turns.bare_conversation())
 
+    def _stop(self, request: console.StopConversation) -> Report:
+        with self.store.db.transaction():
+            self.scheduler.end({turn.root for turn in self.turns.open_in(request.id)})
+        return Report.holding()
+
     def _move(self, request: console.MoveConversation) -> Report:
         channel = self.roster.channels.get(request.channel)
         chat = "main" if request.channel == TERMINAL else channel and channel.chat
+        if channel and not chat and channel.hello.limits.chat_is_user:
+            chat = self.roster.operator(channel.name)
         if not (channel and chat):
             raise Problem("Write to Sayso there once first, so that it knows the chat.")
         with self.store.db.transaction():
@@ -198,3 +213,13 @@ class Chats:
             "blocks": [block.model_dump() for block in approvals.blocks(approval.id)],
             "buttons": [{"label": a.label, "token": outbox.token(WEB, a)} for a in actions],
         }
+
+
+def _abridged(replies: Sequence[Block]) -> list[Json]:
+    """The last is the answer, so what was said on the way to it is cut first."""
+    shown: list[Json] = []
+    room = _CHARACTERS
+    for reply in reversed(replies[-_REPLIES:]):
+        shown.append({"style": reply.style, "text": clipped(reply.text, max(room, 200))})
+        room -= len(reply.text)
+    return shown[::-1]
