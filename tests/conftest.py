@@ -156,6 +156,20 @@ async def browser():
 
 
 @pytest.fixture
+async def console(world, browser):
+    from tests.harness.browser import Console, link_to
+
+    if not world.assistant.process:
+        await world.start()
+    console = Console(await browser.new_page())
+    await console.enter(await link_to(world.assistant))
+    yield console
+    await console.page.context.close()
+    assert console.faults == []
+    assert all(url.startswith((console.origin, "blob:")) for url in console.requests)
+
+
+@pytest.fixture
 def assistant(world):
     return world.assistant
 

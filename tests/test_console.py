@@ -5,25 +5,13 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from tests.harness.browser import Console, link_to
+from tests.harness.browser import link_to
 from tests.harness.model import Held, call, say
 from tests.harness.waiting import until
 from tests.sim.model import Reply
 
 pytestmark = pytest.mark.equipped
 SCRIPT = "<img src=x onerror=alert(1)><script>alert(1)</script>"
-
-
-@pytest.fixture
-async def console(world, browser):
-    if not world.assistant.process:
-        await world.start()
-    console = Console(await browser.new_page())
-    await console.enter(await link_to(world.assistant))
-    yield console
-    await console.page.context.close()
-    assert console.faults == []
-    assert all(url.startswith((console.origin, "blob:")) for url in console.requests)
 
 
 async def saved(console, name):
@@ -124,11 +112,51 @@ async def test_a_conversation_is_branched_retried_redacted_moved_and_deleted(
     await console.presses("Conversation menu")
     await console.presses("Delete")
     await console.presses("Delete", "dialog")
-    await console.sees("Erased turns")
+    await expect(console.page).not_to_have_url(branch)
     await console.page.goto(branch)
     await console.sees("There is no such conversation")
     await console.page.goto(stem)
     await console.sees("You said: beta")
+
+
+async def test_a_reply_stays_in_its_own_conversation_and_goes_when_erased(console, model, telegram):
+    model.will(held := Held(say("A late answer")))
+    await console.says("Take your time")
+    await held.asked.wait()
+    first = console.page.url
+    await console.says("/new")
+    await console.sees("This is a new conversation")
+    held.release.set()
+    await console.says("quince")
+    await console.sees("You said: quince")
+    await console.lacks("A late answer")
+    await console.says("/redact")
+    await console.sees("Erased turns")
+    await console.lacks("quince", ".thread")
+    await console.page.goto(first)
+    await console.sees("A late answer", ".reply")
+
+    model.will(held := Held(say("Never")))
+    await telegram.sim.say("@sim_bot From a group", chat_id=-1001234567890)
+    await held.asked.wait()
+    await console.opens("From a group", "aside")
+    await console.presses("Stop")
+    await console.sees("Stopped.", ".reply")
+    held.release.set()
+
+
+async def test_a_reload_keeps_what_is_unsent_and_its_order(console):
+    await console.says("one")
+    await console.sees("You said: one")
+    await console.page.route("**/api/in", lambda route: route.abort())
+    for text in ("two", "three"):
+        await console.says(text)
+    await console.types("Message", "half a thought")
+    await console.page.reload()
+    await console.sees("three", ".unsent")
+    await console.page.unroute("**/api/in")
+    await expect(console.page.locator(".turn .said p")).to_have_text(["one", "two", "three"])
+    await expect(console.page.get_by_label("Message", exact=True)).to_have_value("half a thought")
 
 
 async def test_files_go_in_and_out_and_a_source_is_picked(console, model, workspace):
@@ -170,67 +198,6 @@ async def test_a_persona_change_is_reverted(console, model, assistant):
     await console.sees("You said: Hello")
     (assistant.home / "profile.md").unlink()
     assert "pirate" not in model.requests[-1].system and "Otto" in model.requests[-1].system
-
-
-async def test_a_document_saves_itself_and_loses_nothing(console, workspace):
-    (path := workspace / "letter.txt").write_bytes("Dear Zoë,\r\n".encode("cp1252"))
-    editor = console.page.get_by_label("Document", exact=True)
-    await console.go("write")
-    await console.opens("letter.txt")
-    await expect(editor).to_have_value("Dear Zoë,\n")
-    await editor.fill("Dear Zoë,\nHello.\n")
-    await console.page.reload()
-    await expect(editor).to_have_value("Dear Zoë,\nHello.\n")
-    await until(lambda: path.read_bytes() == b"Dear Zo\xeb,\r\nHello.\r\n")
-    await console.sees("Saved")
-
-    await console.page.route("**/api/control", lambda route: route.abort())
-    await editor.fill("Mine")
-    await console.sees("Not saved")
-    path.write_text("Theirs")
-    await console.page.unroute("**/api/control")
-    await editor.press("Control+s")
-    await console.sees("It has changed since it was opened")
-    assert path.read_text() == "Theirs"
-    await console.presses("Keep mine")
-    await until(lambda: path.read_text() == "Mine")
-
-    await console.presses("Versions")
-    await console.opens("Version 2")
-    await console.sees("Theirs", "dialog")
-    await console.presses("Restore")
-    await until(lambda: path.read_text() == "Theirs")
-
-
-async def test_a_proposed_edit_is_a_diff_that_fails_once_the_text_has_changed(
-    console, model, workspace
-):
-    editor = console.page.get_by_label("Document", exact=True)
-
-    async def proposes(old, new):
-        model.will(call("fs_write", path="poem.md", old=old, content=new), say("So much for it."))
-        await console.presses("Ask Sayso")
-        await console.types("The edit that you want", "Improve it")
-        await console.presses("Propose an edit")
-        await console.sees(f"+Roses are {new}", ".diff")
-
-    await console.go("write")
-    await console.presses("New")
-    await console.types("Name", "poem")
-    await console.presses("Create")
-    await editor.fill("Roses are red\n")
-    await proposes("red", "pink")
-    assert "Roses are red" in model.context
-    await console.presses("Approve")
-    await expect(editor).to_have_value("Roses are pink\n")
-    await console.sees("So much for it.")
-
-    await proposes("pink", "blue")
-    await editor.fill("Roses are pink\nAnd so on\n")
-    await until(lambda: "so on" in (workspace / "poem.md").read_text())
-    await console.presses("Approve")
-    await console.sees("failed, as the text had changed")
-    assert (workspace / "poem.md").read_text() == "Roses are pink\nAnd so on\n"
 
 
 @pytest.mark.fresh
@@ -320,6 +287,10 @@ async def test_a_page_outlasts_a_restart_and_sees_a_broken_chain(
     await console.sees("Written.")
     assert len(assistant.events("message.received")) == 2
 
+    assistant.child("nats-server").kill()
+    await console.says("Sent with no bus")
+    await console.sees("You said: Sent with no bus", ".reply")
+
     await console.go("activity")
     await console.opens("Write it")
     await console.sees("Card approved on Web")
@@ -358,6 +329,7 @@ async def test_the_keyboard_alone_is_enough_on_a_narrow_screen(console, model, d
     await console.sees("needs your say-so")
     await reaches("Approve")
     await console.sees("Written.")
+    await expect(page.get_by_label("Message", exact=True)).to_be_focused()
     for name in ("Activity", "Memory", "Usage"):
         await reaches(name)
         await console.sees(name, "h1")

@@ -7,8 +7,10 @@ import aiohttp
 import pytest
 
 from adapters.web.markup import tree
+from orchestrator.control.console.chats import _abridged
 from tests.harness.browser import link_to
 from tests.harness.waiting import until
+from wire.outbound import plain
 
 
 class Visitor:
@@ -97,6 +99,12 @@ async def test_the_editor_keeps_to_the_workspaces_own_text(assistant, visitor, w
     assert "It exists" in await visitor.asks("document.save", path="new", text="two", base="")
     assert (workspace / "new").read_text() == "one"
 
+    (workspace / "mixed").write_bytes(b"a\r\nb\nc\r\nd")
+    read = await visitor.asks("document.read", path="mixed")
+    assert read["text"] == "a\nb\nc\nd"
+    await visitor.asks("document.save", path="mixed", text="new\nb\nc\nd", base=read["base"])
+    assert (workspace / "mixed").read_bytes() == b"new\r\nb\nc\r\nd"
+
 
 async def test_a_long_conversation_comes_in_pages_that_miss_nothing(assistant, visitor, telegram):
     await visitor.enter(await link_to(assistant))
@@ -141,6 +149,11 @@ async def test_it_runs_only_while_wanted_and_gives_metrics_for_a_token(
     assert all(re.fullmatch(r'# (HELP|TYPE) .+|\w+(\{\w+="[^"]+"\})? [\d.e-]+', x) for x in lines)
     assert "private" not in "".join(lines)
     await until(lambda: assistant.events("console.closed")[1:] and not assistant.child("web"))
+
+
+def test_a_long_answer_is_whole_after_many_steps():
+    steps, answer = [plain("step " * 1000)] * 50, plain("word " * 20_000)
+    assert _abridged([*steps, answer])[-1]["text"] == answer.text
 
 
 def test_markdown_that_is_too_deep_to_read_is_shown_as_written():

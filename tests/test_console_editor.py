@@ -1,0 +1,70 @@
+"""The console's editor, in real Chromium."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.harness.model import call, say
+from tests.harness.waiting import until
+
+pytestmark = pytest.mark.equipped
+
+
+async def test_a_document_saves_itself_and_loses_nothing(console, workspace):
+    (path := workspace / "letter.txt").write_bytes("Dear Zoë,\r\n".encode("cp1252"))
+    editor = console.page.get_by_label("Document", exact=True)
+    await console.go("write")
+    await console.opens("letter.txt")
+    await expect(editor).to_have_value("Dear Zoë,\n")
+    await editor.fill("Dear Zoë,\nHello.\n")
+    await console.page.reload()
+    await expect(editor).to_have_value("Dear Zoë,\nHello.\n")
+    await until(lambda: path.read_bytes() == b"Dear Zo\xeb,\r\nHello.\r\n")
+    await console.sees("Saved")
+
+    await console.page.route("**/api/control", lambda route: route.abort())
+    await editor.fill("Mine")
+    await console.sees("Not saved")
+    path.write_text("Theirs")
+    await console.page.unroute("**/api/control")
+    await editor.press("Control+s")
+    await console.sees("It has changed since it was opened")
+    assert path.read_text() == "Theirs"
+    await console.presses("Keep mine")
+    await until(lambda: path.read_text() == "Mine")
+
+    await console.presses("Versions")
+    await console.opens("Version 2")
+    await console.sees("Theirs", "dialog")
+    await console.presses("Restore")
+    await until(lambda: path.read_text() == "Theirs")
+
+
+async def test_a_proposed_edit_is_a_diff_that_fails_once_the_text_has_changed(
+    console, model, workspace
+):
+    editor = console.page.get_by_label("Document", exact=True)
+
+    async def proposes(old, new):
+        model.will(call("fs_write", path="poem.md", old=old, content=new), say("So much for it."))
+        await console.presses("Ask Sayso")
+        await console.types("The edit that you want", "Improve it")
+        await console.presses("Propose an edit")
+        await console.sees(f"+Roses are {new}", ".diff")
+
+    await console.go("write")
+    await console.presses("New")
+    await console.types("Name", "poem")
+    await console.presses("Create")
+    await editor.fill("Roses are red\n")
+    await proposes("red", "pink")
+    assert "Roses are red" in model.context
+    await console.presses("Approve")
+    await expect(editor).to_have_value("Roses are pink\n")
+    await console.sees("So much for it.")
+
+    await proposes("pink", "blue")
+    await editor.fill("Roses are pink\nAnd so on\n")
+    await until(lambda: "so on" in (workspace / "poem.md").read_text())
+    await console.presses("Approve")
+    await console.sees("failed, as the text had changed")
+    assert (workspace / "poem.md").read_text() == "Roses are pink\nAnd so on\n"
