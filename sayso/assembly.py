@@ -50,11 +50,8 @@ class Orchestrator:
         bench, store, limits = toolbox.bench, toolbox.bench.store, settings.limits
         self.roster, desk, pairing = (roster := Roster(store, operators)), Desk(), Pairing()
         engine = Engine.build(home, settings, toolbox, panel, roster, bus, desk)
-        scheduler, ending, courier = (
-            engine.scheduler,
-            engine.ending,
-            Courier(store, bus, roster.channels),
-        )
+        scheduler, ending = engine.scheduler, engine.ending
+        courier = Courier(store, bus, roster.channels)
         status = Status(store, roster, pairing, ending.approvals, bench, panel.seats[MAIN].name)
         chat = controls.register(desk, toolbox, engine, panel, status)
         self.unattended, self.door = engine.unattended, Door(store, roster, bus)

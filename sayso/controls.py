@@ -41,7 +41,9 @@ def register(
     engine.unattended.register(desk, chat)
 
     index = bench.use(Recall).index
-    Chats(store, turns, ending.calls, approvals, index, status.roster, chat).register(desk)
+    Chats(store, turns, ending.calls, approvals, index, status.roster, chat, scheduler).register(
+        desk
+    )
     Activity(store, turns).register(desk)
     Documents(bench, scheduler).register(desk)
     desk.register(GetMetrics, lambda request: metrics(status))

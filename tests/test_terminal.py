@@ -42,7 +42,7 @@ async def test_ask_fails_when_the_turn_does(assistant, model):
 
 async def test_ask_prints_one_object_for_programs(assistant, model):
     model.will(call("fs_read", path="."), say("**Empty**"))
-    asked = await assistant.cli("ask", "--json", "What is there?")
+    asked = await assistant.cli("ask", "What", "--json", "is there?")
     told = json.loads(asked.out)
     assert (asked.code, told["status"], told["answer"]) == (0, "answered", "**Empty**")
     assert told["receipt"].startswith("▣ ran fs.read")

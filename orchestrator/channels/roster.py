@@ -105,7 +105,10 @@ class Roster:
             direct = channel.hello.limits.chat_is_user and self.operator(channel.name)
             if channel.approves and (chat := channel.chat or direct):
                 return Route(channel.name, chat)
-        return Route(TERMINAL, "main")
+        local = max(
+            (self.channels[n] for n in LOCAL if n in self.channels), key=lambda c: c.used_at
+        )
+        return Route(local.name, local.chat or "main")
 
     def for_cards(self, private: Route) -> Route:
         """That chat if its channel may approve, or else one that may."""

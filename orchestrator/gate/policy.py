@@ -59,6 +59,8 @@ class Circumstances:
     """The same call was started before, and its outcome is unknown."""
     retrying: bool = False
     """The turn is a retry of one that changed something."""
+    proposing: bool = False
+    """The operator asked for an edit to be proposed, not made."""
     shared: bool = False
     """Others can read the chat."""
     job: int = 0
@@ -129,6 +131,8 @@ def _weigh(tool: str, effect: Effect, role: Role, now: Circumstances) -> Verdict
         verdict = _strictest([verdict, _firmly("Others can read the chat that it is for.")])
     if now.retrying and not only_reads(effect):
         verdict = _strictest([verdict, _firmly("This is a retry, so it may be done already.")])
+    if now.proposing and not only_reads(effect):
+        verdict = _strictest([verdict, _firmly("You asked to see the edit first.")])
     if verdict == _ALLOWED and now.mode == "safe" and not only_reads(effect):
         verdict = Verdict("ask", "This conversation is in /safe mode.")
     if verdict.ruling == "ask" and not verdict.firm:

@@ -62,7 +62,7 @@ class Trigger(Section, frozen=True):
     """The [role](roles.md) that it runs under."""
     report: str = ""
     """A channel, or `channel:chat`. A job set in a chat app reports there.
-    Default: your latest direct chat in a chat app, or else the terminal."""
+    Default: your latest direct chat in a chat app, or else the terminal or the console."""
     dollars: float = Field(default=0.5, gt=0)
     """A run's budget."""
     tokens: int = Field(default=300_000, gt=0)

@@ -13,6 +13,7 @@ from orchestrator.gate.links import Links
 from orchestrator.gate.policy import Circumstances, Verdict, bar, judge
 from orchestrator.gate.roles import Roles
 from orchestrator.store.database import StoreFailed
+from orchestrator.tools.fs import PINNED
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.tool import Job, Tool, ToolFailed, Workbench
 from orchestrator.tools.web import WebSettings
@@ -106,6 +107,8 @@ class Judge:
             bench.own(), bench.protection, untrusted=job.untrusted, shared=shared, retrying=retrying
         )
         now = replace(now, job=root.job or 0, plan=self._standing(job, effects, stored))
+        records = bench.store.log.of_family(job.root)
+        now = replace(now, proposing=any(record.kind == PINNED for record in records))
         for effect in effects:
             if isinstance(effect, Run):
                 now = replace(now, no_sandbox=await bench.sandbox.problem())
@@ -116,9 +119,7 @@ class Judge:
             elif isinstance(effect, Request):
                 first = (*effect.redirected_from, effect.url)[0]
                 link = Links(bench.store.db).provenance(job.conversation, first)
-                bases = [
-                    record.facts.get("basis") for record in bench.store.log.of_family(job.root)
-                ]
+                bases = [record.facts.get("basis") for record in records]
                 enough = bases.count("browsing") >= bench.use(WebSettings).browsing
                 now = replace(now, link=link, browsed_enough=enough)
         # These are read last, since the operator may have changed them meanwhile.

@@ -1,7 +1,7 @@
 // All that has happened, by what began it; and artifacts and incidents.
 
 import { ask, use } from "./bus.js";
-import { h, redraw } from "./dom.js";
+import { change, h } from "./dom.js";
 import { label, steps } from "./log.js";
 import { bound, button, empty, fileButton, fold, list, loaded, row, tabbed, tag } from "./parts.js";
 import { moment } from "./words.js";
@@ -22,16 +22,23 @@ const view = { pages: 1, verdict: null, verifying: false };
 
 export function activity(tab) {
   const verify = async () => {
-    redraw(Object.assign(view, { verifying: true, verdict: null }));
-    redraw(Object.assign(view, { verdict: await ask("audit.verify"), verifying: false }));
+    change(view, { verifying: true, verdict: null });
+    change(view, { verdict: await ask("audit.verify"), verifying: false });
   };
   const { verdict, verifying } = view;
   const tools = h(
     "div.actions",
     h("span", { role: "status" }, verdict && tag(verdict.text, verdict.ok ? "good" : "bad")),
-    button(verifying ? "Verifying…" : "Verify the chain", verifying ? null : verify),
+    button(verifying ? "Verifying…" : "Verify the chain", verifying ? null : verify, "", {
+      key: "verify",
+    }),
   );
-  return tabbed("Activity", { Events: events, Artifacts: artifacts, Incidents: incidents }, tab, tools);
+  return tabbed(
+    "Activity",
+    { Events: events, Artifacts: artifacts, Incidents: incidents },
+    tab,
+    tools,
+  );
 }
 
 function events() {
@@ -47,11 +54,15 @@ function events() {
       if (!older?.ok) break;
       [rows, earlier] = [[...rows, ...older.data.rows], older.data.earlier];
     }
-    if (!rows.length) return empty("Nothing of that kind", "Whatever happens appears here at once.");
-    const more = button("Show earlier", () => redraw(view.pages++), "wide");
+    if (!rows.length)
+      return empty("Nothing of that kind", "Whatever happens appears here at once.");
+    const more = button("Show earlier", () => change(view, { pages: view.pages + 1 }), "wide");
     return [h("div.list", rows.map(root)), earlier && more];
   });
-  return [h("div.actions.bar", choice("source", "Source", SOURCES), choice("state", "State", STATES)), body];
+  return [
+    h("div.actions.bar", choice("source", "Source", SOURCES), choice("state", "State", STATES)),
+    body,
+  ];
 }
 
 function root(event) {
@@ -60,7 +71,12 @@ function root(event) {
     h("time", moment(event.at)),
     h(
       "div.grow",
-      h("p.clip", h("b", label(event)), " ", h("span.quiet", event.text || event.facts.text)),
+      h(
+        "p.clip",
+        h("b", label(event)),
+        " ",
+        h("span.quiet", event.erased ? "(erased)" : event.text || event.facts.text),
+      ),
       receipt && h("small.clip", receipt),
     ),
     state && TONES[state] !== null && tag(state, TONES[state]),
@@ -74,8 +90,13 @@ function artifacts() {
     const about = `Version ${each.version}${each.turn ? ` · turn ${each.turn}` : ""}`;
     return row(each.id, [h("p.text", each.name), h("small", about)], fileButton(each));
   };
-  const none = empty("No artifacts yet", "Attachments, long results and written files are kept here.");
-  return loaded(use("artifact.list"), ({ artifacts }) => list(artifacts.toReversed().map(item), none));
+  const none = empty(
+    "No artifacts yet",
+    "Attachments, long results and written files are kept here.",
+  );
+  return loaded(use("artifact.list"), ({ artifacts }) =>
+    list(artifacts.toReversed().map(item), none),
+  );
 }
 
 function incidents() {
@@ -84,5 +105,7 @@ function incidents() {
     return row(id, [h("p.text", text), h("small", moment(opened_at))], state);
   };
   const none = empty("No incidents", "An outage, a full disk or a crash would be listed here.");
-  return loaded(use("incident.list"), ({ incidents }) => list(incidents.toReversed().map(item), none));
+  return loaded(use("incident.list"), ({ incidents }) =>
+    list(incidents.toReversed().map(item), none),
+  );
 }

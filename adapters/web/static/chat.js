@@ -2,10 +2,10 @@
 
 import { ask, download, use } from "./bus.js";
 import { composer } from "./composer.js";
-import { h, redraw } from "./dom.js";
-import { act, button, closeDialog, confirm, empty, icon, iconButton, loaded } from "./parts.js";
+import { change, h } from "./dom.js";
+import { act, button, closing, confirm, empty, icon, iconButton, loaded } from "./parts.js";
 import { openDialog, search, tag, toast } from "./parts.js";
-import { dropNotes, say } from "./talk.js";
+import { say } from "./talk.js";
 import { thread, welcome } from "./thread.js";
 import { capital, moment } from "./words.js";
 
@@ -33,6 +33,7 @@ export function chat(chosen) {
         h("h2.grow", title || "New conversation"),
         role !== "default" && tag(role),
         mode !== "build" && tag(`/${mode}`, "warn"),
+        job && busy && button("Stop", () => act("conversation.stop", { id })),
         shown?.ok && iconButton("more", "Conversation menu", () => menu(id, job)),
       ),
       id ? thread(id) : h("div.thread", h("div.turns", welcome())),
@@ -53,18 +54,23 @@ function conversations({ conversations }, current) {
   if (!conversations.length) {
     return state.query
       ? empty("Nothing matches", "Try other words.")
-      : empty("No conversations yet", "Those from your chat apps and the terminal appear here too.");
+      : empty(
+          "No conversations yet",
+          "Those from your chat apps and the terminal appear here too.",
+        );
   }
-  const more = () => redraw((state.limit = Math.min(state.limit * 2, 2000)));
+  const more = () => change(state, { limit: Math.min(state.limit * 2, 2000) });
   const full = conversations.length === state.limit && state.limit < 2000;
   return h("nav.choices", conversations.map(item), full && button("Show more", more));
 }
 
-function menu(id, job) {
-  const item = (label, action) => button(label, () => action(closeDialog()));
+async function menu(id, job) {
+  const { channels = {} } = (await ask("status.get")).data;
+  const item = (label, action) => button(label, closing(action));
   const move = (channel) =>
-    item(channel === "terminal" ? "Continue in the terminal" : `Continue on ${capital(channel)}`, () =>
-      act("conversation.move", { id, channel }),
+    item(
+      channel === "terminal" ? "Continue in the terminal" : `Continue on ${capital(channel)}`,
+      () => act("conversation.move", { id, channel }),
     );
   const save = (form) => async () => {
     const report = await ask("conversation.export", { id, form });
@@ -72,13 +78,18 @@ function menu(id, job) {
     toast(saved.text, true);
   };
   const erase = () =>
-    confirm("Delete this conversation?", "It is erased for good, with the memories that it made.", "Delete", () =>
-      say(job ? null : id, `/delete ${id}`, dropNotes()),
+    confirm(
+      "Delete this conversation?",
+      "It is erased for good, with the memories that it made.",
+      "Delete",
+      async () => {
+        if (await say(null, `/delete ${id}`)) location.hash = "#/chat";
+      },
     );
   openDialog(`Conversation ${id}`, () =>
     h(
       "div.choices",
-      !job && [...Object.keys(use("status.get")?.data.channels ?? {}), "terminal"].map(move),
+      !job && [...Object.keys(channels), "terminal"].map(move),
       item("Export as Markdown", save("md")),
       item("Export as JSON", save("json")),
       item("Delete", erase),

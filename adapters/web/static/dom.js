@@ -63,12 +63,25 @@ export function mount(root) {
   redraw();
 }
 
+/** Changes some state, and shows it. */
+export function change(state, changes) {
+  Object.assign(state, changes);
+  redraw();
+}
+
 /** Draws once, when the code that is running has finished. */
 export function redraw() {
   if (asked) return;
   asked = true;
   queueMicrotask(() => {
     asked = false;
+    const focused = document.querySelector(":focus-visible");
     patch(document.body, view().filter(Boolean));
+    if (focused && document.activeElement === document.body) refocus();
   });
+}
+
+/** The keyboard's place has gone, as a card's button does once it is pressed. */
+function refocus() {
+  (document.querySelector("main textarea") ?? document.querySelector("main")).focus();
 }

@@ -1,10 +1,20 @@
 // The editor for the workspace's documents.
 
 import { ask, use } from "./bus.js";
-import { h, redraw } from "./dom.js";
+import { change, h, redraw } from "./dom.js";
 import { open } from "./editing.js";
-import { act, bound, button, closeDialog, empty, form, icon, iconButton, loaded } from "./parts.js";
-import { openDialog, search } from "./parts.js";
+import {
+  act,
+  bound,
+  button,
+  closeDialog,
+  closing,
+  empty,
+  form,
+  icon,
+  iconButton,
+} from "./parts.js";
+import { loaded, openDialog, search } from "./parts.js";
 import { thread } from "./thread.js";
 import { bytes, counted, moment } from "./words.js";
 
@@ -23,7 +33,9 @@ export function write(path) {
     );
   const documents = ({ files }) => {
     const found = files.filter(({ folder }) => !folder);
-    const none = state.query ? "Try another part of its name." : "Those in the workspace are listed here.";
+    const none = state.query
+      ? "Try another part of its name."
+      : "Those in the workspace are listed here.";
     return found.length ? h("nav.choices", found.map(item)) : empty("No documents", none);
   };
   const hint = "It saves itself as you type. Sayso can summarise it, or propose an edit.";
@@ -37,7 +49,9 @@ export function write(path) {
       search(state, "query", "Find a document"),
       loaded(use("file.list", { query: state.query }, { live: false }), documents),
     ),
-    path ? editor(open(path)) : h("div.pane.centred", empty("Choose a document, or start one", hint)),
+    path
+      ? editor(open(path))
+      : h("div.pane.centred", empty("Choose a document, or start one", hint)),
   );
 }
 
@@ -52,7 +66,11 @@ function create() {
   };
   const props = { placeholder: "notes/plan.md", required: true, autofocus: true };
   openDialog("New document", () =>
-    form(make, h("input", { ...bound(named, "path", "Name"), ...props }), h("button.primary", "Create")),
+    form(
+      make,
+      h("input", { ...bound(named, "path", "Name"), ...props }),
+      h("button.primary", "Create"),
+    ),
   );
 }
 
@@ -60,8 +78,11 @@ function editor(doc) {
   const { path, text, problem, unsaved } = doc;
   const ready = doc.base !== null;
   const onkeydown = (event) => {
-    if (event.key === "s" && (event.ctrlKey || event.metaKey)) doc.save(true, event.preventDefault());
-    if (event.key === "Escape") redraw((state.wide = false));
+    if (event.key === "s" && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      doc.save(true);
+    }
+    if (event.key === "Escape") change(state, { wide: false });
   };
   const area = h("textarea.document", {
     key: path,
@@ -69,11 +90,11 @@ function editor(doc) {
     placeholder: "Start writing",
     value: text,
     oninput: ({ target }) => doc.type(target.value),
-    onkeydown,
   });
-  const saved = unsaved ? (problem ? "Not saved" : "Saving…") : "Saved";
+  const saved = problem ? "Not saved" : unsaved ? "Saving…" : "Saved";
   return h(
     "div.pane",
+    { onkeydown },
     h(
       "header",
       h("a.button.bare.square.back", { href: "#/write", "aria-label": "Back" }, icon("back")),
@@ -82,17 +103,17 @@ function editor(doc) {
         h("small.saved", `${counted(text.match(/\S+/g)?.length ?? 0, "word")} · ${saved}`),
         button("Versions", () => versions(doc), "bare"),
         button("Ask Sayso", () => consult(doc)),
-        iconButton("wide", "Full screen", () => redraw((state.wide = !state.wide)), "bare roomy"),
+        iconButton("wide", "Full screen", () => change(state, { wide: !state.wide }), "bare roomy"),
       ],
     ),
     problem &&
       h(
         "div.problem.actions",
         { role: "alert" },
-        h("span.grow", problem, doc.theirs !== null && " The one that you drop stays as a version."),
+        h("span.grow", problem, doc.theirs && " The one that you drop stays as a version."),
         doc.theirs !== null && [
           button("Keep mine", () => doc.replace(doc.text)),
-          button("Take the file's", () => doc.takeTheirs()),
+          doc.theirs && button("Take the file's", () => doc.takeTheirs()),
         ],
       ),
     h("div.desk", ready && area, helpers.has(path) && beside(path)),
@@ -101,8 +122,15 @@ function editor(doc) {
 
 function beside(path) {
   const id = helpers.get(path);
-  const close = iconButton("close", "Close", () => redraw(helpers.delete(path)));
-  return h("div.pane.beside", h("header", h("a.grow", { href: `#/chat/${id}` }, "Go on in Chat"), close), thread(id));
+  const close = iconButton("close", "Close", () => {
+    helpers.delete(path);
+    redraw();
+  });
+  return h(
+    "div.pane.beside",
+    h("header", h("a.grow", { href: `#/chat/${id}` }, "Go on in Chat"), close),
+    thread(id),
+  );
 }
 
 function consult(doc) {
@@ -110,9 +138,14 @@ function consult(doc) {
   const begin = async (task) => {
     closeDialog();
     if (doc.unsaved && !(await doc.save())) return;
-    const { ok, data } = await act("document.consult", { path: doc.path, task, wish: task === "edit" ? edit.wish : "" });
+    const { ok, data } = await act("document.consult", {
+      path: doc.path,
+      task,
+      wish: task === "edit" ? edit.wish : "",
+    });
     if (ok && task === "discuss") location.hash = `#/chat/${data.conversation}`;
-    else if (ok) redraw(helpers.set(doc.path, data.conversation));
+    else if (ok) helpers.set(doc.path, data.conversation);
+    redraw();
   };
   const props = { placeholder: "Make it shorter", required: true };
   openDialog("Ask Sayso", () => [
@@ -132,7 +165,11 @@ function consult(doc) {
 function versions(doc) {
   const show = async ({ version }) => {
     const { ok, text, data } = await ask("document.read", { path: doc.path, version });
-    const restore = button("Restore", () => doc.replace(data.text, closeDialog()), "primary");
+    const restore = button(
+      "Restore",
+      closing(() => doc.replace(data.text)),
+      "primary",
+    );
     openDialog(`Version ${version}`, () =>
       ok ? [h("pre", data.text || " "), h("div.actions.end", restore)] : h("p.problem", text),
     );
@@ -141,7 +178,12 @@ function versions(doc) {
     const about = `${moment(each.at)} · ${each.turn ? `by Sayso, in turn ${each.turn}` : "yours"}`;
     return button([h("span", `Version ${each.version}`), h("small", about)], () => show(each));
   };
-  const none = empty("No earlier versions", "One is kept each five minutes that you write, and at Ctrl-S.");
+  const none = empty(
+    "No earlier versions",
+    "One is kept each five minutes that you write, and at Ctrl-S.",
+  );
   doc.reload();
-  openDialog("Versions", () => (doc.versions.length ? h("div.choices", doc.versions.map(item)) : none));
+  openDialog("Versions", () =>
+    doc.versions.length ? h("div.choices", doc.versions.map(item)) : none,
+  );
 }
