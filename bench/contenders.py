@@ -95,8 +95,8 @@ class Nanobot(Peer):
     name = "nanobot"
     requirements = (
         "nanobot-ai==0.3.5",
-        "python-telegram-bot[socks,webhooks]",
-        "python-socks[asyncio]",
+        "python-telegram-bot[socks,webhooks]==22.8",
+        "python-socks[asyncio]>=2.8,<3",  # With any other, it tries to run pip as it starts.
     )
 
     def install(self) -> None:

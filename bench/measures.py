@@ -19,7 +19,7 @@ from tests.sim.telegram import TelegramSim
 from tests.sim.telegram.state import Message
 
 TOPICS = 20
-_STARTS, _MESSAGES, _ROUNDS = 5, 20, 10
+_STARTS, _MESSAGES, _ROUNDS = 5, 20, 5
 _FORUM = -1001234567890
 _PING = re.compile(r"ping(\d+)")
 _NUMBERS = itertools.count(1)
@@ -104,34 +104,32 @@ async def idle(world: World, seconds: float) -> tuple[float, float]:
     return share, sum(getattr(each, "pss", each.uss) for each in memory)  # macOS has no PSS.
 
 
-async def turn_rate(world: World, sim: TelegramSim) -> float:
-    """Each topic of a forum sends its next message when its last is answered."""
-    left = {sim.topic(_FORUM, f"Topic {number}"): _ROUNDS for number in range(TOPICS)}
-    await asyncio.sleep(1)
-    world.model.requests.clear()
-    waiting: dict[int, Message] = {}
-    topics: dict[str, int] = {}
-
-    async def send(topic: int) -> None:
-        number = str(next(_NUMBERS))
-        topics[number], left[topic] = topic, left[topic] - 1
-        text = f"@{sim.bot_username} ping{number}"
-        waiting[topic] = await sim.say(text, chat_id=_FORUM, thread_id=topic)
-
-    began = ended = time.monotonic()
-    for topic in left:
-        await send(topic)
+async def round_time(sim: TelegramSim, topics: Sequence[int]) -> float:
+    """From a message in every topic at once to the last of their answers."""
+    await asyncio.sleep(1)  # Hermes takes a message that follows an answer for an interruption.
+    waiting = {}
+    for topic in topics:
+        text = f"@{sim.bot_username} ping{next(_NUMBERS)}"
+        sent = await sim.say(text, chat_id=_FORUM, thread_id=topic)
+        waiting[sent.id] = sent
+    began, ended = min(sent.sent_at for sent in waiting.values()), 0.0
     while waiting:
-        for question, at in await answers(sim, list(waiting.values())):
-            if waiting.get(topic := question.thread_id or 0) is question:
-                del waiting[topic]
-                ended = max(ended, at)
-                if left[topic]:
-                    await send(topic)
+        for sent, at in await answers(sim, list(waiting.values())):
+            waiting.pop(sent.id, None)
+            ended = max(ended, at)
+    return ended - began
+
+
+async def turn_rate(world: World, sim: TelegramSim) -> float:
+    topics = [sim.topic(_FORUM, f"Topic {number}") for number in range(TOPICS)]
+    await round_time(sim, topics)  # It opens the conversations.
+    times = [await round_time(sim, topics) for _ in range(_ROUNDS)]
+    asked = (message for message in sim.messages(_FORUM) if not message.from_bot)
+    places = {number: sent.thread_id for sent in asked for number in _PING.findall(sent.text)}
     for request in world.model.requests:
-        seen = {topics[n] for n in _PING.findall(request.raw.decode()) if n in topics}
+        seen = {places[n] for n in _PING.findall(request.raw.decode()) if n in places}
         assert len(seen) <= 1, "The topics did not each have a conversation of their own."
-    return TOPICS * _ROUNDS / (ended - began)
+    return TOPICS / statistics.median(times)
 
 
 async def greeting_size(contender: Contender) -> int:
