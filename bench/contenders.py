@@ -1,5 +1,6 @@
 """How each assistant is installed, set up and launched."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -47,6 +48,8 @@ class Contender:
             except Exception as error:
                 error.add_note(f"{self.name} printed:\n{world.assistant.output[-3000:]}")
                 raise
+            finally:
+                await stop(world)
 
 
 class Sayso(Contender):
@@ -146,6 +149,18 @@ class Hermes(Peer):
             "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": "1",
         }
         assistant.program = [str(self.folder / "bin/hermes"), "gateway"]
+
+
+async def stop(world: World) -> None:
+    """nanobot can hang if it is stopped just after an answer, so wait first, and kill if so."""
+    if (process := world.assistant.process) is None:
+        return
+    await asyncio.sleep(0.5)
+    stopping = asyncio.create_task(world.assistant.stop())
+    await asyncio.wait([stopping], timeout=8)
+    if process.returncode is None:
+        process.kill()
+    await stopping
 
 
 def _write(path: Path, text: str) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from bench.contenders import Contender
+from bench.contenders import Contender, stop
 from tests.harness.waiting import PATIENCE
 from tests.harness.world import World
 from tests.sim.model import Reply, Request
@@ -73,7 +73,7 @@ async def reply_time(sim: TelegramSim) -> float:
 
 async def start_time(world: World, sim: TelegramSim, text: str) -> float:
     """The message is sent at the first poll, since Hermes drops any that was waiting."""
-    await world.assistant.stop()
+    await stop(world)
     sim.calls.clear()
     began = time.monotonic()
     await world.assistant.launch()
