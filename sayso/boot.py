@@ -10,6 +10,7 @@ from orchestrator.store.store import Store
 from sayso.home import Home
 from sayso.launching import TOKENS, command_of, spawn
 from sayso.passphrase import open_store, warn_if_unused
+from wire.starting import roots_on_demand
 
 
 def run(home: Home, options: Namespace) -> int:
@@ -24,7 +25,8 @@ async def _serve(home: Home, store: Store) -> None:
     known = {**store.secrets.all(), **{name: True for name, value in os.environ.items() if value}}
     waiting = {name: await spawn(command_of(name)) for name, key in TOKENS.items() if key in known}
     try:
-        from sayso import daemon
+        with roots_on_demand():  # aiohttp makes its contexts as it is imported.
+            from sayso import daemon
 
         await daemon.serve(home, store, waiting)
     finally:

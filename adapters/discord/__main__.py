@@ -1,11 +1,12 @@
 """The Discord adapter's process."""
 
 if __name__ == "__main__":
-    from wire.starting import hurry
+    from wire.starting import hurry, roots_on_demand
 
     hurry()
 
-    from adapters.discord.adapter import Discord
+    with roots_on_demand():
+        from adapters.discord.adapter import Discord
     from adapters.process import main
 
     main(Discord)

@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import re
+import ssl
 import time
 import warnings
-from collections.abc import Awaitable, Callable, Mapping
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import timedelta
-from functools import partial
 from typing import TypeVar
 
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, error
@@ -17,12 +18,13 @@ from telegram.request import HTTPXRequest
 from adapters.link import Link
 from adapters.process import Briefing
 from adapters.telegram import markup
-from adapters.telegram.incoming import Incoming, Json
+from adapters.telegram.incoming import Incoming, Json, chat_of
 from adapters.telegram.markup import Part
 from adapters.telegram.settings import TelegramSettings
 from wire.inbound import MAX_FILE, ButtonPressed, Hello, Limits
 from wire.outbound import Button, Delivery
 from wire.problem import Problem
+from wire.starting import roots_folder
 
 T = TypeVar("T")
 _BAD_TOKEN = (
@@ -49,7 +51,11 @@ class Telegram:
         self._url = TelegramSettings(**briefing.settings).api_url
         self._link = link
         self._pulse = int(min(link.pulse_seconds, 50))
-        http = HTTPXRequest(read_timeout=20, write_timeout=20, connect_timeout=10)
+        roots = roots_folder()
+        trust = {"verify": ssl.create_default_context(capath=roots)} if roots else {}
+        http = HTTPXRequest(
+            read_timeout=20, write_timeout=20, connect_timeout=10, httpx_kwargs=trust
+        )
         self._bot = Bot(
             briefing.token,
             base_url=f"{self._url}/bot",
@@ -81,11 +87,14 @@ class Telegram:
             )
             return updates
 
-        while True:
-            updates = await self._persist(poll)
+        async def in_order(updates: list[Json]) -> None:
             for update in updates:
                 with contextlib.suppress(KeyError, TypeError, ValueError):  # Not a shape we know.
                     await self._pass_on(update, incoming)
+
+        while True:
+            updates = await self._persist(poll)
+            await asyncio.gather(*map(in_order, _by_chat(updates)))
             query["timeout"] = self._pulse
             if updates:  # This confirms them. Ids can restart lower, so it is not a maximum.
                 query["offset"] = updates[-1]["update_id"] + 1
@@ -137,14 +146,17 @@ class Telegram:
     async def send(self, chat: str, part: Part, buttons: list[Button], key: str) -> str:
         row = [InlineKeyboardButton(button.label, callback_data=button.token) for button in buttons]
         keyboard = InlineKeyboardMarkup([row[:3], row[3:]] if row[3:] else [row]) if row else None
-        send = partial(self._bot.send_message, reply_markup=keyboard, **_place(chat))
+
+        async def send(part: Part) -> str:  # Parsing the whole answer would cost more than this.
+            message = _place(chat) | _content(part) | {"reply_markup": keyboard}
+            return str((await self._bot.do_api_request("sendMessage", message))["message_id"])
+
         try:
-            sent = await send(**_content(part))
+            return await send(part)
         except error.BadRequest as refusal:
             if not (part.entities and re.search("entit|url", refusal.message, re.IGNORECASE)):
                 raise
-            sent = await send(**_content(Part(part.text, ())))
-        return str(sent.message_id)
+            return await send(Part(part.text, ()))
 
     async def send_file(self, chat: str, name: str, data: bytes, key: str) -> str:
         how: Json = {"filename": name, "write_timeout": 80, **_place(chat)}
@@ -199,6 +211,18 @@ class Telegram:
             reason = f"Telegram did not take it ({type(fault).__name__})."
             return Delivery(outcome="later", reason=reason, retry_after=_retry_after(fault))
         return None
+
+
+def _by_chat(updates: list[Json]) -> Iterable[list[Json]]:
+    """No chat waits for another, so that the store can sync once for them all."""
+    chats = defaultdict(list)
+    for update in updates:
+        chat = ""
+        with contextlib.suppress(KeyError, TypeError, AttributeError):
+            holder = update.get("callback_query", update)
+            chat = chat_of(holder.get("message") or holder["edited_message"])
+        chats[chat].append(update)
+    return chats.values()
 
 
 def _place(chat: str) -> Json:

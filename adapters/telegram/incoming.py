@@ -3,7 +3,7 @@
 import asyncio
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from telegram import Bot, error
@@ -38,14 +38,13 @@ class Incoming:
     link: Link
     id: int
     username: str
-    _unfinished: tuple[str, float] = ("", 0)
-    """The chat and the time of a message whose further parts need not address the bot."""
+    _unfinished: dict[str, float] = field(default_factory=dict)
+    """For each chat, the time of a message whose further parts need not address the bot."""
 
     async def pass_on(self, message: Json) -> None:
         group, sender = message["chat"]["type"] != "private", str(message["from"]["id"])
-        topic = f"/{message['message_thread_id']}" if message.get("is_topic_message") else ""
-        chat, edited = f"{message['chat']['id']}{topic}", message.get("edit_date")
-        continues = self._unfinished[0] == chat and message["date"] - self._unfinished[1] <= 2
+        chat, edited = chat_of(message), message.get("edit_date")
+        continues = message["date"] - self._unfinished.get(chat, 0) <= 2
         if group and not (sender == self.link.operator and (continues or self._addresses(message))):
             return
         name = f"{self.id}:{message['chat']['id']}:{message['message_id']}"
@@ -62,7 +61,7 @@ class Incoming:
         )
         quote, outside = self._quote(message, sender)
         if sender == self.link.operator:
-            self._unfinished = chat * more, message["date"]
+            self._unfinished[chat] = message["date"] * more
         await self.link.message(
             MessageReceived(
                 id=name,
@@ -156,3 +155,8 @@ def _described(message: Json) -> str:
         parts = (contact.get(key) for key in ("first_name", "last_name", "phone_number"))
         return "Contact: " + " ".join(filter(None, parts))
     return ""
+
+
+def chat_of(message: Json) -> str:
+    topic = f"/{message['message_thread_id']}" if message.get("is_topic_message") else ""
+    return f"{message['chat']['id']}{topic}"

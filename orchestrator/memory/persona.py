@@ -46,7 +46,7 @@ class Persona:
         """The end of the system prompt."""
         text = self.text(role.name)
         if skills := self.shelf.usable(role):
-            text += "\n\nYour skills. When one fits, read it with skill_read, and follow it:"
+            text += "\n\nWhen one of your skills fits, use skill_read and follow it:"
             text += "".join(f"\n{name}: {skill.description}" for name, (_, skill) in skills.items())
         return text.strip()
 

@@ -57,7 +57,7 @@ class Propose(Tool, frozen=True):
     kind: ClassVar = "self"
 
     target: Literal["persona", "memory", "role", "skill"]
-    subject: str = Field(default="", max_length=300, description="The name or topic.")
+    subject: str = Field(default="", max_length=300, description="Name or topic")
     content: str = Field(max_length=30_000, pattern=r"^[^\x00]*$")
     old: str = Field(default="", description="A passage to replace.")
     reason: str = Field(max_length=1000, pattern=r"\S")

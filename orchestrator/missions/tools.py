@@ -67,10 +67,9 @@ def mission_of(job: Job) -> StoredJob | None:
 
 
 class AddJob(Tool, frozen=True):
-    """Set a reminder (say), or a job for you (prompt). Give one of: at (ISO local time, or a wait
-    like 20m), every (2h), cron, or something to watch: url, command, path, webhook (a secret's
-    name). A watcher can take every, selector (CSS, JSON path or regex) and condition (contains X,
-    lacks X, < N, > N)."""
+    """Set a reminder (say), or a job for you (prompt). Give one of: at (ISO local time, or 20m),
+    every (2h), cron, or to watch: url, command, path, webhook (a secret's name). Watchers take
+    every, selector (CSS, JSON path or regex) and condition (contains X, lacks X, < N, > N)."""
 
     name: ClassVar = "job.add"
     kind: ClassVar = "jobs"
@@ -133,7 +132,7 @@ class AddJob(Tool, frozen=True):
 
 
 class ManageJobs(Tool, frozen=True):
-    """List jobs and missions, pause, resume or delete one, or tell a mission some text."""
+    """Manage jobs and missions. tell gives a mission some text."""
 
     name: ClassVar = "job.manage"
     kind: ClassVar = "jobs"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -87,7 +88,7 @@ class ModelSettings(Section, frozen=True):
             raise ValueError("price_in and price_out go together")
         return self
 
-    @property
+    @cached_property
     def is_local(self) -> bool:
         if self.local is not None:
             return self.local

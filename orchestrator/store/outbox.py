@@ -2,8 +2,9 @@
 
 import secrets
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from orchestrator.store.artifacts import Artifact
 from orchestrator.store.database import Database
@@ -17,8 +18,7 @@ MAX_TEXT = 120_000
 _ASIDE = "state IN ('aside', 'blocked')"  # As its index has it.
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     """A chat and, where several processes serve its channel, the one that is listening."""
 
     channel: str
@@ -145,7 +145,7 @@ class Outbox:
             """SELECT id, body, edits, part FROM outbox
                WHERE state = 'pending' AND channel = ? AND chat = ? AND client = ?
                ORDER BY id LIMIT 1""",
-            *astuple(route),
+            *route,
         )
         if row is None:
             return None
@@ -203,7 +203,7 @@ class Outbox:
         for number, *_, edits in stuck:
             if edits is None or edits in moved:
                 change = "state = 'pending', part = 0, channel = ?, chat = ?, client = ?"
-                self._update(number, change, *astuple(route))
+                self._update(number, change, *route)
             else:
                 self._update(number, "state = 'cancelled', body = NULL")
         self._db.after_commit(lambda: self.on_queued(route))
@@ -239,7 +239,7 @@ class Outbox:
         self._db.change(
             """INSERT INTO outbox (id, channel, chat, client, body, edits, state)
                VALUES (?, ?, ?, ?, ?, ?, 'pending')""",
-            *(number, *astuple(route), encode(order).decode(), edits),
+            *(number, *route, encode(order).decode(), edits),
         )
         self._db.after_commit(lambda: self.on_queued(route))
         return number

@@ -67,7 +67,7 @@ class _Git(Tool, frozen=True):
 
 
 class GitStatus(_Git, frozen=True):
-    """Show a repository's branch and changed files."""
+    """Show the branch and changed files."""
 
     name: ClassVar = "git.status"
     repeatable: ClassVar = True
@@ -78,7 +78,7 @@ class GitStatus(_Git, frozen=True):
 
 
 class GitDiff(_Git, frozen=True):
-    """Show what has changed in tracked files."""
+    """Show changes in tracked files."""
 
     name: ClassVar = "git.diff"
     repeatable: ClassVar = True
@@ -108,7 +108,7 @@ class GitShow(_Git, frozen=True):
 
 
 class GitCommit(_Git, frozen=True):
-    """Stage files (default: all) and commit, with no hooks. Commands find .git read-only."""
+    """Stage files (default: all) and commit, with no hooks. Commands cannot."""
 
     name: ClassVar = "git.commit"
 

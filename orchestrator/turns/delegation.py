@@ -16,7 +16,7 @@ from orchestrator.turns.table import Turn, TurnTable
 
 
 class HandOver(Tool, frozen=True):
-    """Give a task to a sub-agent, and get its answer. It sees only the task. The roles:"""
+    """Ask a sub-agent, which sees only the task. The roles:"""
 
     name: ClassVar = "agent.delegate"
     kind: ClassVar = "delegate"

@@ -1,7 +1,7 @@
 """Conversations and their turns, as they are stored."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from orchestrator.gate.roles import Mode
@@ -84,7 +84,7 @@ class TurnTable:
     def private(self, route: Route) -> Route:
         """The same chat or, if others can read that, the operator's direct one."""
         query = "SELECT direct FROM chats WHERE channel = ? AND chat = ?"
-        return replace(route, chat=self._db.value(query, route.channel, route.chat) or route.chat)
+        return route._replace(chat=self._db.value(query, route.channel, route.chat) or route.chat)
 
     def is_shared(self, route: Route) -> bool:
         return self.private(route) != route
@@ -136,7 +136,7 @@ class TurnTable:
         root: int | None = None,
         parent: int | None = None,
     ) -> None:
-        row = scope.turn, scope.conversation, scope.role, cause, *astuple(route)
+        row = scope.turn, scope.conversation, scope.role, cause, *route
         self._db.change(
             """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', 0, ?8, ?, NULL,
                                          (SELECT job FROM turns WHERE id = ?8), 0, NULL, '')""",
