@@ -38,6 +38,7 @@ class Link:
         self._subject = bus.subjects.inbound(bus.login.user)
         self._strangers: deque[tuple[float, str]] = deque()
         self._greeting: asyncio.Task[None] | None = None
+        self._reported: str | None = None
         self.operator: str | None = None
         self.paired_at = 0.0
         self.cursors: dict[str, str] = {}
@@ -56,6 +57,10 @@ class Link:
         self.account = hello.account
         self.greeted.set()
         self._greeting = self._greeting or asyncio.create_task(self._greet_again(hello))
+
+    def greet_again(self) -> None:
+        """An orchestrator that has started since our hello knows nothing of us."""
+        self._bus.reconnected.set()
 
     async def submit(self, event: Inbound) -> Ack:
         """Return only once the orchestrator has stored the event, or refused it for good."""
@@ -120,6 +125,7 @@ class Link:
         return (await self.submit(press)).notice
 
     async def report(self, problem: str = "") -> None:
+        self._reported = problem
         with contextlib.suppress(Unreachable):
             await self._bus.request(self._subject, HealthReported(problem=problem), Ack, timeout=1)
 
@@ -144,4 +150,10 @@ class Link:
         while True:
             await self._bus.reconnected.wait()
             self._bus.reconnected.clear()
-            await self.submit(hello)
+            answer = await self.submit(hello)
+            if answer.outcome != "stored":
+                await self.report(answer.notice)
+                continue
+            self.operator, self.commands = answer.operator, answer.commands
+            if self._reported is not None:
+                await self.report(self._reported)

@@ -18,6 +18,7 @@ from wire.outbound import (
     Block,
     Delivery,
     EditMessage,
+    HelloWanted,
     Outbound,
     Preview,
     SendMessage,
@@ -56,7 +57,9 @@ class Orders:
             order = decode_any(data, Outbound)
         except Malformed as fault:
             return Delivery(outcome="never", reason=f"The adapter cannot read it: {fault}.")
-        if isinstance(order, Typing):
+        if isinstance(order, HelloWanted):
+            self._link.greet_again()
+        elif isinstance(order, Typing):
             with contextlib.suppress(Exception):
                 await self._platform.typing(order.chat)
         elif isinstance(order, Preview) and not self._chats[order.chat].locked():

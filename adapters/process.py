@@ -1,4 +1,4 @@
-"""The life of an adapter's process, under the daemon."""
+"""The life of an adapter's process, under the daemon or `sayso adapter run`."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from pydantic import Field
 from adapters.link import Link
 from adapters.orders import Orders
 from adapters.platform import Platform
-from wire.bus import Bus, Login
+from wire.bus import Bus, Login, NoNode
 from wire.codec import Event, decode
 from wire.logs import log_to_stdout
 from wire.problem import Problem
@@ -63,11 +63,17 @@ def _die_with_daemon() -> None:
 
 async def _serve(briefing: Briefing, serve: Serve) -> None:
     bus = Bus(briefing.login)
-    await bus.connect()
+    try:
+        await bus.connect()
+    except NoNode as problem:
+        logging.getLogger(__name__).info("%s: %s", briefing.login.user.capitalize(), problem)
+        os._exit(1)
     link = Link(bus, briefing.pulse_seconds)
     try:
         await serve(briefing, bus, link)
     except Problem as problem:
+        if briefing.login.urls:  # The daemon's log may be on another host.
+            logging.getLogger(__name__).info("%s", problem)
         await link.report(str(problem))
         os._exit(GIVE_UP)
     except Exception:

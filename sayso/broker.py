@@ -31,6 +31,19 @@ def find_server() -> str:
     )
 
 
+def authorization(logins: Iterable[Login]) -> str:
+    """The server settings that admit these logins, each to its own subjects."""
+    users = [
+        {
+            "user": login.name or login.user,
+            "password": login.password,
+            "permissions": Subjects(login.prefix).permissions(login.user),
+        }
+        for login in logins
+    ]
+    return f"authorization: {json.dumps({'users': users}, indent=2, ensure_ascii=False)}\n"
+
+
 class Broker:
     def __init__(
         self, folder: Path, prefix: str, channels: Iterable[str], log: Path | None = None
@@ -75,13 +88,7 @@ class Broker:
         here = Path(__file__).resolve().parent
         installed, checkout = here / "nats.conf", here.parent / "nats.conf"
         shutil.copyfile(installed if installed.exists() else checkout, self._folder / "nats.conf")
-        users = [
-            {"user": user, "password": password}
-            | ({} if user == CORE else {"permissions": self._subjects.permissions(user)})
-            for user, password in self._passwords.items()
-        ]
-        logins = json.dumps({"users": users}, indent=2)
-        write_private(self._folder / "logins.conf", f"authorization: {logins}\n")
+        write_private(self._folder / "logins.conf", authorization(map(self.login, self._passwords)))
 
     def _command(self) -> list[str]:
         config = str(self._folder / "nats.conf")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import random
 from collections.abc import Awaitable, Callable
 
 from nats import errors
@@ -16,6 +17,8 @@ from wire.subjects import CORE, Subjects
 
 log = logging.getLogger(__name__)
 Handler = Callable[[str, bytes], Awaitable[Event | None]]
+CHECK_SECONDS, PONG_SECONDS = 2.0, 4.0
+"""How often a cluster's node is pinged, and how long it has to answer before we leave it."""
 
 
 class Login(Event, frozen=True):
@@ -24,6 +27,20 @@ class Login(Event, frozen=True):
     """An adapter's user name is its channel's name."""
     password: str = Field(repr=False)
     prefix: str
+    urls: tuple[str, ...] = ()
+    """On a cluster, every node, `url` included. Use TLS if they begin with tls://."""
+    name: str = ""
+    """On a cluster, what to log in as, in place of `user`. Subjects still hold `user`."""
+    ca: str = ""
+    """The certificates to trust, as PEM text. If it is empty, trust the system's."""
+    certificate: str = ""
+    """The path of a client certificate to present, if any."""
+    certificate_key: str = ""
+    """The path of its key, unless that is in the same file."""
+
+
+class NoNode(Problem):
+    """No node of the cluster let us in. The text says why."""
 
 
 class Unreachable(Exception):
@@ -41,38 +58,37 @@ class Bus:
         self.reconnected = asyncio.Event()
         """Set each time that a lost connection is back. Whoever waits on it clears it."""
         self._nats = Client()
+        self._lost = asyncio.Event()
+        self._nodes = random.sample(login.urls, len(login.urls)) or [login.url]
+        self._served: list[Callable[[Client], Awaitable[object]]] = []
+        self._keeping: asyncio.Task[None] | None = None
+        self._asking: set[asyncio.Timeout] = set()
         self._answering: set[asyncio.Task[None]] = set()
 
     @property
     def connected(self) -> bool:
         return self._nats.is_connected
 
+    @property
+    def node(self) -> str:
+        """The one in use, or last tried."""
+        return self._nodes[-1]
+
     async def connect(self) -> None:
-        """Wait until the server lets us in."""
+        """Wait until the private server lets us in. A cluster's nodes get one try each."""
+        while failures := await self._try_nodes():
+            if self.login.urls:
+                raise NoNode(self._explain(failures))
+            await asyncio.sleep(0.1)
+        self._keeping = asyncio.create_task(self._stay_connected())
 
-        async def reconnected() -> None:
-            self.reconnected.set()
-
-        async def failed(error: Exception) -> None:
-            log.debug("bus: %s", type(error).__name__)
-
-        await self._nats.connect(
-            self.login.url,
-            user=self.login.user,
-            password=self.login.password,
-            inbox_prefix=self.subjects.inbox(self.login.user),
-            max_reconnect_attempts=-1,
-            reconnect_time_wait=0.1,  # type: ignore[arg-type]
-            reconnected_cb=reconnected,
-            error_cb=failed,
-        )
-
-    async def responsive(self) -> bool:
+    async def responsive(self, seconds: float = 1) -> bool:
         try:
-            await self._nats.flush(timeout=1)
+            async with asyncio.timeout(seconds):
+                await self._nats.flush(timeout=3600)
         except (errors.Error, OSError):
             return False
-        return True
+        return self.connected
 
     async def close(self) -> None:
         """Leave, once the answers that are nearly ready have gone out."""
@@ -80,8 +96,9 @@ class Bus:
             await asyncio.wait(self._answering, timeout=0.2)
         for task in self._answering:
             task.cancel()
-        with contextlib.suppress(errors.Error, OSError):
-            await self._nats.close()
+        while self._keeping and self._keeping.cancel():  # The library may swallow one.
+            await asyncio.wait([self._keeping], timeout=0.1)
+        await _hang_up(self._nats)
 
     async def request(self, subject: str, event: Event, answer: type[E], timeout: float) -> E:
         if not self.connected:
@@ -89,15 +106,19 @@ class Bus:
         task = asyncio.current_task()
         assert task
         cancellations = task.cancelling()
+        self._asking.add(wait := asyncio.timeout(None))
         try:
-            message = await self._nats.request(subject, encode(event), timeout)
+            async with wait:
+                message = await self._nats.request(subject, encode(event), timeout)
         except errors.MaxPayloadError:
             raise Problem("That is too large to send: the limit is 1 MiB.") from None
         except errors.NoRespondersError:
             raise NobodyThere("its adapter is not running") from None
         except (errors.Error, OSError):
             raise Unreachable("no answer came") from None
-        finally:  # In Python 3.11, an answer that comes with a cancellation swallows it.
+        finally:
+            self._asking.discard(wait)
+            # In Python 3.11, an answer that comes with a cancellation swallows it.
             if task.cancelling() > cancellations:
                 raise asyncio.CancelledError
         return decode(message.data, answer)
@@ -108,10 +129,10 @@ class Bus:
             with contextlib.suppress(errors.Error, OSError):
                 await self._nats.publish(subject, encode(event))
 
-    async def serve(self, subject: str, handler: Handler) -> None:
+    async def serve(self, subject: str, handler: Handler, *, shared: bool = True) -> None:
         """Start `handler` for each message, in order of arrival. None waits for another.
 
-        Where several processes serve a subject, each message goes to one of them.
+        Where several processes serve a `shared` subject, each message goes to one of them.
         """
 
         async def received(message: Msg) -> None:
@@ -119,7 +140,12 @@ class Bus:
             self._answering.add(task)
             task.add_done_callback(self._answering.discard)
 
-        await self._nats.subscribe(subject, queue="one", cb=received)
+        async def subscribe(client: Client) -> None:
+            with contextlib.suppress(errors.ConnectionClosedError):  # The next one will have it.
+                await client.subscribe(subject, queue="one" if shared else "", cb=received)
+
+        self._served.append(subscribe)
+        await subscribe(self._nats)
 
     async def _answer(self, message: Msg, handler: Handler) -> None:
         try:
@@ -131,3 +157,97 @@ class Bus:
         caller = self.subjects.channel_of(message.subject) if self.login.user == CORE else CORE
         if answer is not None and message.reply.startswith(self.subjects.inbox(caller) + "."):
             await self.publish(message.reply, answer)
+
+    async def _stay_connected(self) -> None:
+        """The library can reconnect by itself, but not well enough.
+
+        It stops for good at most errors from a server, leaves requests waiting for answers that
+        cannot come, and waits half a minute for a frozen node to end its TLS session.
+        """
+        tell = log.info if self.login.urls else log.debug  # The daemon tells of its own server.
+        while True:
+            await self._until_lost()
+            tell("The bus: %s lost %s.", self.login.user, self.node)
+            for wait in self._asking:
+                if not wait.expired():
+                    wait.reschedule(0)
+            await _hang_up(self._nats)
+            told, pause = "", 0.1
+            while failures := await self._try_nodes():
+                if self.login.urls:
+                    pause = min(2 * pause, 2)
+                    if told != (told := self._explain(failures)):
+                        log.info("%s\n  Trying again.", told)
+                await asyncio.sleep(pause)
+            tell("The bus: %s is on %s.", self.login.user, self.node)
+            self.reconnected.set()
+
+    async def _until_lost(self) -> None:
+        while self.connected:  # The library may fail as it closes, and then it does not call back.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(CHECK_SECONDS):
+                    await self._lost.wait()
+                    return
+            if self.login.urls and not await self.responsive(PONG_SECONDS):
+                return
+
+    async def _try_nodes(self) -> dict[str, Exception]:
+        """Connect to the next node that will have us. If none will, say how each failed."""
+        failures = {}
+        for _ in range(len(self._nodes)):
+            self._nodes.append(url := self._nodes.pop(0))
+            client = Client()
+            try:
+                await self._dial(client, url)
+                return {}
+            except Exception as error:
+                failures[url] = error
+            finally:
+                if client is not self._nats:
+                    await _hang_up(client)
+        return failures
+
+    async def _dial(self, client: Client, url: str) -> None:
+        login, lost, tls, dialling = self.login, asyncio.Event(), None, True
+        if url.startswith("tls://"):  # The files are read each time, since they get renewed.
+            from wire import nodes
+
+            tls = nodes.tls(login.ca, login.certificate, login.certificate_key)
+
+        async def closed() -> None:
+            lost.set()
+
+        async def failed(error: Exception) -> None:
+            if dialling:
+                raise error  # Or the library would try the same node again.
+            log.debug("bus: %s", type(error).__name__)
+
+        await client.connect(
+            url,
+            user=login.name or login.user,
+            password=login.password,
+            tls=tls,
+            inbox_prefix=self.subjects.inbox(login.user),
+            no_echo=True,
+            allow_reconnect=False,
+            closed_cb=closed,
+            error_cb=failed,
+        )
+        dialling = False
+        if not client.is_connected:  # It takes a hang-up during the login for a success.
+            raise ConnectionResetError
+        for subscribe in self._served:
+            await subscribe(client)
+        self._nats, self._lost = client, lost
+
+    def _explain(self, failures: dict[str, Exception]) -> str:
+        from wire import nodes
+
+        causes = nodes.explain(failures, self.login.name)
+        return f"No node of the bus can be used.\n{causes}"
+
+
+async def _hang_up(client: Client) -> None:
+    with contextlib.suppress(Exception):  # Whatever state it is in, it is not used again.
+        async with asyncio.timeout(1):
+            await client.close()

@@ -106,7 +106,13 @@ class LogGrew(Event, frozen=True):
     kind: Literal["log.grew"] = "log.grew"
 
 
-Outbound = SendMessage | EditMessage | Typing | Preview | LogGrew
+class HelloWanted(Event, frozen=True):
+    """The orchestrator has had no hello since it started. Published, to a remote adapter."""
+
+    kind: Literal["hello.wanted"] = "hello.wanted"
+
+
+Outbound = SendMessage | EditMessage | Typing | Preview | LogGrew | HelloWanted
 
 
 class Delivery(Event, frozen=True):

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Field,
     StringConstraints,
     ValidationInfo,
     field_validator,
@@ -70,3 +71,43 @@ def _place(path: str) -> str:
 
 
 Place = Annotated[str, AfterValidator(_place)]
+
+
+class BusSettings(Section, frozen=True):
+    prefix: str = Field(default="sayso", pattern=r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")
+    urls: tuple[Annotated[str, _url("tls", "nats"), _AS_BASE], ...] = ()
+    ca: Place | None = None
+    certificate: Place | None = None
+    certificate_key: Place | None = None
+    remote: tuple[Name, ...] = ()
+
+    @field_validator("urls")
+    @classmethod
+    def _one_scheme(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
+        parts = [urlsplit(url) for url in urls]
+        if len({part.scheme for part in parts}) > 1:
+            raise ValueError("either all of them begin with tls://, or none does")
+        if any(part.path or part.query or "," in part.netloc for part in parts):
+            raise ValueError('each names one host and port, as in ["tls://a:4222", "tls://b:4222"]')
+        return tuple(dict.fromkeys(part.geturl() for part in parts))
+
+    @field_validator("ca", "certificate")
+    @classmethod
+    def _with_tls(cls, path: str, info: ValidationInfo) -> str:
+        if any(url.startswith("nats:") for url in info.data.get("urls", ())):
+            raise ValueError("it is for TLS, so bus.urls must begin with tls://")
+        return path
+
+    @field_validator("certificate_key")
+    @classmethod
+    def _with_certificate(cls, path: str, info: ValidationInfo) -> str:
+        if not info.data.get("certificate", True):
+            raise ValueError("it needs bus.certificate")
+        return path
+
+    @field_validator("remote")
+    @classmethod
+    def _on_a_cluster(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if names and not info.data.get("urls", True):
+            raise ValueError("another host cannot reach the private bus, so it needs bus.urls")
+        return names

@@ -1,4 +1,4 @@
-"""The subjects on the bus, and which of them an adapter's login may use."""
+"""The subjects on the bus, and which of them each login may use."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,13 @@ class Subjects:
         """Every answer to that login's requests goes beneath this."""
         return f"{self.prefix}.inbox.{user}"
 
+    def claim(self) -> str:
+        """Where orchestrators find each other."""
+        return f"{self.prefix}.claim.{CORE}"
+
     def permissions(self, channel: str) -> dict[str, object]:
+        if channel == CORE:
+            return {"publish": [f"{self.prefix}.>"], "subscribe": [f"{self.prefix}.>"]}
         control = [self.control(channel)] if channel in LOCAL else []
         return {
             "publish": [self.inbound(channel), *control],

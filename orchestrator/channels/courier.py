@@ -29,15 +29,17 @@ class Courier:
         self._waits: dict[Route, asyncio.Timeout] = {}
         self._sending: set[Route] = set()
         self._closed = False
+        self._resuming: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         self._store.outbox.on_queued = self._open
+        self._resuming = asyncio.create_task(self._resume())
         for route in self._store.outbox.routes():
             self._open(route)
 
     async def close(self) -> None:
         self._closed = True
-        lanes = list(self._lanes.values())
+        lanes = [*self._lanes.values(), *filter(None, [self._resuming])]
         for lane in lanes:
             lane.cancel()
         await asyncio.gather(*lanes, return_exceptions=True)
@@ -66,6 +68,13 @@ class Courier:
             except Problem as problem:
                 return Delivery(outcome="never", reason=str(problem))
         return Delivery(outcome="later", reason=f"Sending waits, because {reason}.")
+
+    async def _resume(self) -> None:
+        """An adapter that kept its own node has no reason to say hello when we are back."""
+        while await self._bus.reconnected.wait():
+            self._bus.reconnected.clear()
+            for channel in self._channels:
+                self.retry(channel)
 
     def _open(self, route: Route) -> None:
         if route not in self._lanes and route.channel in self._channels and not self._closed:
