@@ -9,6 +9,7 @@ import contextlib
 import json
 import logging
 import os
+import ssl
 import sys
 import threading
 from pathlib import Path
@@ -35,8 +36,9 @@ class Adapter:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         prefix, name = self.login["prefix"], self.login["user"]
         await self.bus.connect(
-            self.login["url"],
-            user=name,
+            self.login["urls"] or self.login["url"],
+            user=self.login["name"] or name,
+            tls=self.tls() if self.login["url"].startswith("tls://") else None,
             password=self.login["password"],
             inbox_prefix=f"{prefix}.inbox.{name}",
             max_reconnect_attempts=-1,
@@ -46,6 +48,12 @@ class Adapter:
         await self.bus.subscribe(f"{prefix}.out.{name}._", cb=self.obey)
         await self.greet()
         await asyncio.gather(self.watch(), self.report())
+
+    def tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cadata=self.login["ca"] or None)
+        if certificate := self.login["certificate"]:
+            context.load_cert_chain(certificate, self.login["certificate_key"] or None)
+        return context
 
     async def submit(self, event: Json) -> Json:
         """Send the same event again and again, until it is stored or refused."""
@@ -87,8 +95,11 @@ class Adapter:
         return event | {"kind": "message.received", "text": text, "sent_at": stat.st_mtime}
 
     async def obey(self, request: Msg) -> None:
-        if request.reply:  # What needs no answer, such as typing, may be dropped.
-            await request.respond(json.dumps(self.carry_out(json.loads(request.data))).encode())
+        order = json.loads(request.data)
+        if order["kind"] == "hello.wanted":
+            await self.greet()
+        elif request.reply:  # What needs no answer, such as typing, may be dropped.
+            await request.respond(json.dumps(self.carry_out(order)).encode())
 
     def carry_out(self, order: Json) -> Json:
         if (

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,8 @@ from wire.settings import Misset, Section
 
 
 class AdapterSettings(Section, frozen=True):
-    command: tuple[str, ...] = Field(min_length=1)
+    command: tuple[str, ...] = Field(default=(), min_length=1)
+    """Needed only on the host that runs it."""
     secret: str | None = None
     """The stored secret that is its token."""
     operator_id: str | int | None = None
@@ -34,6 +36,8 @@ class AdapterSettings(Section, frozen=True):
 
     def resolved(self) -> list[str] | None:
         """The command as it is run, from the root folder. None if there is no such program."""
+        if not self.command:
+            return None
         program, *arguments = map(os.path.expanduser, self.command)
         found = shutil.which(os.path.join("/", program) if "/" in program else program)
         return [os.path.abspath(found), *arguments] if found else None
@@ -44,6 +48,7 @@ class Launch:
     """All that the daemon needs to run one adapter, ours or another's."""
 
     command: list[str]
+    """Empty if another host runs it."""
     token: str
     settings: dict[str, Any]
     operator: str | int | None
@@ -51,7 +56,18 @@ class Launch:
     administers: bool = True
 
     @classmethod
+    def ours(cls, name: str, token: str, own: Section, operator: str | int | None) -> "Launch":
+        command = [sys.executable, "-P", "-m", f"adapters.{name}"]
+        return cls(command, token, own.model_dump(), operator)
+
+    @classmethod
+    def remote(cls, adapter: AdapterSettings) -> "Launch":
+        return cls([], "", {}, adapter.operator_id, adapter.approves, adapter.administers)
+
+    @classmethod
     def declared(cls, name: str, adapter: AdapterSettings, stored: Mapping[str, str]) -> "Launch":
+        if not adapter.command:
+            raise Misset(("adapters", name), "it needs a command, or a place in bus.remote")
         if (command := adapter.resolved()) is None:
             fault = f"{adapter.command[0]} was not found, or is not executable. Give its full path"
             raise Misset(("adapters", name, "command"), fault)

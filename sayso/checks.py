@@ -37,6 +37,7 @@ from wire.problem import Problem
 from wire.subjects import CORE
 
 _SECONDS = 20
+_ELSEWHERE = "Another host runs its adapter, and holds its token."
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 # View channels, send messages, attach files, read history, open public threads, send in threads.
 _DISCORD_PERMISSIONS = sum(1 << bit for bit in (10, 11, 15, 16, 35, 38))
@@ -75,6 +76,8 @@ async def model(trial: Trial, label: str = MAIN) -> str:
 
 
 async def telegram(trial: Trial) -> str | None:
+    if "telegram" in trial.settings.bus.remote:
+        return _ELSEWHERE
     if not (token := trial.secrets.get(TOKENS["telegram"])):
         return None
     base = trial.settings.telegram.api_url
@@ -92,6 +95,8 @@ async def telegram(trial: Trial) -> str | None:
 
 
 async def discord(trial: Trial) -> str | None:
+    if "discord" in trial.settings.bus.remote:
+        return _ELSEWHERE
     if not (token := trial.secrets.get(TOKENS["discord"])):
         return None
     settings = trial.settings.discord
@@ -207,6 +212,10 @@ def _apparmor_advice() -> str:
 
 
 async def bus(trial: Trial) -> str:
+    if trial.settings.bus.urls:
+        from sayso import cluster
+
+        return await cluster.check(trial.home, trial.settings, trial.secrets)
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         broker = Broker(folder, trial.settings.bus.prefix, ())

@@ -22,6 +22,8 @@ _MODULES = {
     "logs": "service",
     "completion": "service",
     "adapter": "conformance",
+    "adapter_run": "hosting",
+    "bus": "hosting",
     "memory": "remembering",
     "import": "importing.command",
 }
@@ -66,7 +68,12 @@ def parser() -> argparse.ArgumentParser:
     logs.add_argument("-n", "--lines", type=_number, default=50)
     completion = add(commands, "completion", "print a script that completes these commands")
     completion.add_argument("shell", choices=("bash", "zsh"))
-    adapter = family("adapter", "for authors of adapters")
+    bus = family("bus", "use a NATS cluster, and other hosts")
+    add(bus, "bus_config", "print the server settings that Sayso's logins need")
+    add(bus, "bus_login", "print a remote adapter's login").add_argument("name")
+    add(bus, "bus_join", "keep such a login, from standard input, on this host")
+    adapter = family("adapter", "run an adapter apart from the daemon, or check one")
+    add(adapter, "adapter_run", "run an adapter for a Sayso on another host").add_argument("name")
     check = add(adapter, "adapter_check", "run the conformance suite on an adapter")
     check.add_argument("--settings", default="{}", metavar="JSON", help="for its briefing")
     check.add_argument("command", nargs=argparse.REMAINDER)
@@ -164,7 +171,8 @@ def main() -> None:
             stream.reconfigure(errors="replace", line_buffering=True)
     hurry()
     try:
-        module = _MODULES.get(options.handler.partition("_")[0], "commands")
+        family = options.handler.partition("_")[0]
+        module = _MODULES.get(options.handler) or _MODULES.get(family, "commands")
         commands = importlib.import_module(f"sayso.{module}")
         home = Home.find(getattr(options, "instance", None))
         sys.exit(getattr(commands, options.handler)(home, options))

@@ -20,10 +20,16 @@ from wire.problem import Problem
 _USUAL = (*TOKENS.values(), METRICS_TOKEN, *(p.key for p in PROVIDERS.values() if p.key))
 
 
+def bus_password(user: str) -> str:
+    """The name of the secret with which that user logs in to a cluster."""
+    return f"BUS_PASSWORD_{user.upper().replace('-', '_')}"
+
+
 def _names(settings: Settings) -> list[str]:
     chosen = (model.secret for model in (settings.model, *settings.models.values()))
     hooks = (trigger.webhook for trigger in settings.triggers.values())
-    return [*_USUAL, BRAVE_KEY, speech.KEY, embedding.KEY, *filter(None, [*chosen, *hooks])]
+    named = filter(None, [*chosen, *hooks, *map(bus_password, settings.logins)])
+    return [*_USUAL, BRAVE_KEY, speech.KEY, embedding.KEY, *named]
 
 
 def clean(value: str) -> str:
@@ -66,6 +72,7 @@ def needed(settings: Settings, secrets: Mapping[str, str]) -> list[str]:
         with contextlib.suppress(Problem):
             names.add(choose(model, secrets).key_name)
     names |= {embedding.KEY} if settings.embedding.base_url else set()
+    names |= set(map(bus_password, settings.logins)) if settings.bus.urls else set()
     if settings.web.provider(secrets) == "brave":
         names.add(BRAVE_KEY)
     if settings.transcription.base_url:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import signal
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
@@ -69,12 +68,22 @@ async def running(
         for name, launch in launches.items():
             operators[name] = None if launch.operator in (None, "") else str(launch.operator)
 
-        broker = Broker(home.run, settings.bus.prefix, operators)
-        server = await broker.start()
-        stack.push_async_callback(dismiss, server)
-        bus = Bus(broker.login(CORE))
-        await bus.connect()
-        stack.push_async_callback(bus.close)
+        limits, children = settings.limits, {}
+        if settings.bus.urls:
+            from sayso import cluster
+
+            login = cluster.logins(home, settings, secrets, operators)
+            bus = await stack.enter_async_context(cluster.joined(home, login(CORE)))
+        else:
+            broker = Broker(home.run, settings.bus.prefix, operators)
+            server, login = await broker.start(), broker.login
+            stack.push_async_callback(dismiss, server)
+            bus = Bus(login(CORE))
+            await bus.connect()
+            stack.push_async_callback(bus.close)
+            children[CORE] = Child(
+                "nats-server", broker.start, bus.responsive, limits, 2, process=server
+            )
         orchestrator = Orchestrator(home, settings, toolbox, bus, panel, operators)
         channels = orchestrator.roster.channels
         for name, launch in launches.items():
@@ -82,13 +91,11 @@ async def running(
             channels[name].administers = launch.administers
         await orchestrator.start()
 
-        limits = settings.limits
-        children = {
-            CORE: Child("nats-server", broker.start, bus.responsive, limits, 2, process=server)
-        }
         for name, launch in launches.items():
+            if not launch.command:
+                continue
             briefing = Briefing(
-                login=broker.login(name),
+                login=login(name),
                 token=launch.token,
                 settings=launch.settings,
                 pulse_seconds=limits.silent_seconds / 4,
@@ -102,10 +109,11 @@ async def running(
             partial(_while_open, orchestrator.door, children.pop(WEB)),
         ]
         jobs += [child.supervise for child in children.values()]
+        jobs += [partial(cluster.mind, channels[n], bus, limits) for n in settings.bus.remote]
         stack.push_async_callback(_cancel, [asyncio.create_task(_persist(job)) for job in jobs])
         stack.push_async_callback(orchestrator.close)
 
-        keys.write_private(home.login, encode(broker.login(TERMINAL)).decode())
+        keys.write_private(home.login, encode(login(TERMINAL)).decode())
         log.info("Sayso is running. Home: %s. Workspace: %s", home.path, toolbox.bench.workspace)
         log.info("Model: %s", panel.seats[MAIN].name)
         if not orchestrator.roster.platforms():
@@ -117,15 +125,18 @@ def _launches(
     settings: Settings, secrets: Mapping[str, str], stored: Mapping[str, str]
 ) -> dict[str, Launch]:
     """The console, each of our adapters that has a token, and each that the settings declare."""
-    ours = [sys.executable, "-P", "-m"]
-    console = secrets.get(METRICS_TOKEN, ""), settings.console.model_dump(), OPERATOR
-    launches = {WEB: Launch([*ours, "adapters.web"], *console)}
+    launches = {WEB: Launch.ours(WEB, secrets.get(METRICS_TOKEN, ""), settings.console, OPERATOR)}
     for name, key in TOKENS.items():
-        if key in secrets:
-            command, own = [*ours, f"adapters.{name}"], getattr(settings, name)
-            launches[name] = Launch(command, secrets[key], own.model_dump(), own.operator_id)
+        own = getattr(settings, name)
+        if name in settings.bus.remote:
+            launches[name] = Launch([], "", {}, own.operator_id)
+        elif key in secrets:
+            launches[name] = Launch.ours(name, secrets[key], own, own.operator_id)
     for name, adapter in settings.adapters.items():
-        launches[name] = Launch.declared(name, adapter, stored)
+        remote = name in settings.bus.remote
+        launches[name] = (
+            Launch.remote(adapter) if remote else Launch.declared(name, adapter, stored)
+        )
     return launches
 
 

@@ -46,7 +46,7 @@ def ask(home: Home, request: Event, patience: float = 10) -> Report | None:
 async def _request(known: Login, request: Event, patience: float) -> Report:
     bus = Bus(known)
     try:
-        await asyncio.wait_for(bus.connect(), 2)
+        await asyncio.wait_for(bus.connect(), None if known.urls else 2)
         return await bus.request(bus.subjects.control(TERMINAL), request, Report, patience)
     finally:
         await bus.close()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from adapters.discord.settings import DiscordSettings
@@ -32,13 +32,10 @@ from orchestrator.tools.web import WebSettings
 from orchestrator.turns.bounds import TurnLimits
 from sayso.adapters import AdapterSettings
 from wire.problem import Problem
-from wire.settings import Misset, Name, Place, Section
+from wire.settings import BusSettings, Misset, Name, Place, Section
+from wire.subjects import CORE, LOCAL
 
 TOKENS = {"telegram": "TELEGRAM_BOT_TOKEN", "discord": "DISCORD_BOT_TOKEN"}
-
-
-class BusSettings(Section, frozen=True):
-    prefix: str = Field(default="sayso", pattern=r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")
 
 
 class Settings(Section, frozen=True):
@@ -74,6 +71,19 @@ class Settings(Section, frozen=True):
         except (KeyError, ValueError, OSError):
             raise ValueError("it must be a time zone's name, such as Europe/Madrid") from None
         return name
+
+    @field_validator("bus")
+    @classmethod
+    def _known_adapters(cls, bus: BusSettings, info: ValidationInfo) -> BusSettings:
+        for name in bus.remote:
+            if name not in (*TOKENS, *info.data.get("adapters", bus.remote)):
+                raise ValueError(f"remote names {name}, and there is no [adapters.{name}]")
+        return bus
+
+    @property
+    def logins(self) -> list[str]:
+        """Everyone who may need a login on the bus."""
+        return [CORE, *LOCAL, *TOKENS, *self.adapters]
 
     @property
     def zone(self) -> ZoneInfo | None:

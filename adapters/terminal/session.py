@@ -11,7 +11,7 @@ from typing import cast
 
 from adapters.link import Link
 from adapters.terminal.files import save
-from wire.bus import Bus, Login, Unreachable
+from wire.bus import Bus, Login, NoNode, Unreachable
 from wire.codec import Malformed, decode_any, well_formed
 from wire.control import GetTypedLines, Report
 from wire.inbound import (
@@ -108,18 +108,25 @@ class Session:
         return self._line
 
     async def _stay_connected(self) -> int:
-        deadline = time.monotonic() + _RETURN_SECONDS
-        while time.monotonic() < deadline:
-            with contextlib.suppress(TimeoutError):
+        deadline, met = time.monotonic() + _RETURN_SECONDS, False
+        while True:
+            why = Problem("Sayso has stopped. Run `sayso` again: what it had taken on is kept.")
+            try:
                 if login := self._login():
                     async with self._connected(login) as bus:
-                        while bus.connected and not bus.reconnected.is_set():
+                        # A cluster outlives the daemon, so only the login shows that it has gone.
+                        while bus.connected and not bus.reconnected.is_set() and self._login():
                             if self._failure:
                                 raise self._failure
                             await asyncio.sleep(0.25)
-                    deadline = time.monotonic() + _RETURN_SECONDS
+                    deadline, met = time.monotonic() + _RETURN_SECONDS, True
+            except TimeoutError:
+                pass
+            except NoNode as problem:
+                why, deadline = problem, deadline if met else 0
+            if time.monotonic() > deadline:
+                raise why
             await asyncio.sleep(0.1)
-        raise Problem("Sayso has stopped. Run `sayso` again: what it had taken on is kept.")
 
     @contextlib.asynccontextmanager
     async def _connected(self, login: Login) -> AsyncIterator[Bus]:
@@ -135,8 +142,8 @@ class Session:
                 return Delivery(outcome="later", reason="The terminal's output cannot be written.")
 
         try:
+            await asyncio.wait_for(bus.connect(), None if login.urls else 3)
             async with asyncio.timeout(3):
-                await bus.connect()
                 for client in (self._client, "") if self._adopt else (self._client,):
                     await bus.serve(bus.subjects.outbound(TERMINAL, client), receive)
                 answer = await link.submit(Hello(client=self._client, limits=_LIMITS))
