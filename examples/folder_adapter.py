@@ -98,7 +98,7 @@ class Adapter:
         order = json.loads(request.data)
         if order["kind"] == "hello.wanted":
             await self.greet()
-        elif request.reply:  # What needs no answer, such as typing, may be dropped.
+        if request.reply:  # What needs no answer, such as typing, may be dropped.
             await request.respond(json.dumps(self.carry_out(order)).encode())
 
     def carry_out(self, order: Json) -> Json:

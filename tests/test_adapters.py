@@ -217,7 +217,7 @@ async def test_the_example_and_our_adapters_conform(assistant, telegram, discord
     assert discord.sim.rejected == []
 
 
-_GREETS = "await self.greet()"
+_GREETS = "cb=self.obey)\n        await self.greet()"
 _USES_FILES = {
     '"protocol": 1,': '"protocol": 1, "limits": {"file_bytes": 600_000, "preview_seconds": 1},',
     "        if request.reply:": """
