@@ -8,12 +8,13 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from sayso.launching import command_of
 from wire.settings import Misset, Section
 
 
 class AdapterSettings(Section, frozen=True):
-    command: tuple[str, ...] = Field(min_length=1)
-    """Its program and arguments. It starts in `/`."""
+    command: tuple[str, ...] = Field(default=(), min_length=1)
+    """Its program and arguments. It starts in `/`. Only the host that runs it needs this."""
     secret: str | None = None
     """The stored secret that is its token. No tool is given it."""
     operator_id: str | int | None = None
@@ -39,6 +40,8 @@ class AdapterSettings(Section, frozen=True):
 
     def resolved(self) -> list[str] | None:
         """The command as it is run, from the root folder. None if there is no such program."""
+        if not self.command:
+            return None
         program, *arguments = map(os.path.expanduser, self.command)
         found = shutil.which(os.path.join("/", program) if "/" in program else program)
         return [os.path.abspath(found), *arguments] if found else None
@@ -49,6 +52,7 @@ class Launch:
     """All that the daemon needs to run one adapter, ours or another's."""
 
     command: list[str]
+    """Empty if another host runs it."""
     token: str
     settings: dict[str, Any]
     operator: str | int | None
@@ -56,7 +60,17 @@ class Launch:
     administers: bool = True
 
     @classmethod
+    def ours(cls, name: str, token: str, own: Section, operator: str | int | None) -> "Launch":
+        return cls(command_of(name), token, own.model_dump(), operator)
+
+    @classmethod
+    def remote(cls, adapter: AdapterSettings) -> "Launch":
+        return cls([], "", {}, adapter.operator_id, adapter.approves, adapter.administers)
+
+    @classmethod
     def declared(cls, name: str, adapter: AdapterSettings, stored: Mapping[str, str]) -> "Launch":
+        if not adapter.command:
+            raise Misset(("adapters", name), "it needs a command, or a place in bus.remote")
         if (command := adapter.resolved()) is None:
             fault = f"{adapter.command[0]} was not found, or is not executable. Give its full path"
             raise Misset(("adapters", name, "command"), fault)
