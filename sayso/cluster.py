@@ -130,7 +130,7 @@ def _authorities(path: Path) -> str:
         raise Problem(f"{path}, which bus.ca names, is not a file.")
     text = ""
     with contextlib.suppress(Problem):  # It is not text at all.
-        text = read_text(path) or ""
+        text = read_text(path)
     if not (found := _PEM.findall(text)):
         raise Problem(f"{path}, which bus.ca names, holds no certificate in PEM form.")
     return "\n".join(found) + "\n"
