@@ -1,5 +1,6 @@
 """Fills a home's store as long use would, through the store's own code and with no daemon."""
 
+import asyncio
 import contextlib
 import json
 import random
@@ -8,6 +9,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
+from orchestrator.memory.index import Index
 from orchestrator.models.messages import Advice, Call, Said, Text
 from orchestrator.store.log import NOWHERE, Scope
 from orchestrator.store.memories import Memory
@@ -22,23 +24,30 @@ _ROUTE = Route("telegram", "1001")
 _COST = {"model": "openai/sim", "tokens_in": 3000, "tokens_out": 80, "dollars": 0.01}
 
 
+class Words:
+    """A made-up language, the same every time."""
+
+    def __init__(self) -> None:
+        self.chance, letters = random.Random(1), "aeioubcdfglmnprst"
+        self._all = ["".join(self.chance.choices(letters, k=6)) for _ in range(20_000)]
+
+    def some(self, count: int) -> str:
+        places = (int(20_000 ** self.chance.random()) - 1 for _ in range(count))  # Zipf's law.
+        return " ".join(self._all[place] for place in places)
+
+
 class Past:
     """A turn in three calls a tool, and one in a hundred fails. A conversation has about 25."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.chance = store, random.Random(1)
+        language = Words()
+        self.store, self.chance, self.words = store, language.chance, language.some
         self.turns, self.history = TurnTable(store.db), History(store)
         self.calls = CallTable(store, self.history)
-        letters = "aeioubcdfglmnprst"
-        self.vocabulary = ["".join(self.chance.choices(letters, k=6)) for _ in range(20_000)]
 
-    def words(self, count: int) -> str:
-        places = (int(20_000 ** self.chance.random()) - 1 for _ in range(count))  # Zipf's law.
-        return " ".join(self.vocabulary[place] for place in places)
-
-    def turn(self) -> None:
+    def turn(self, *, stay: bool) -> None:
         log, turns, text = self.store.log, self.turns, self.words(15)
-        if self.chance.random() < 1 / 25:
+        if self.chance.random() < 1 / 25 and not stay:
             turns.new_conversation(_ROUTE)
         scope = Scope(turns.conversation_of(_ROUTE), turns.next_id(), "default")
         self.store.db.change("INSERT INTO inbox VALUES ('telegram', ?)", f"past {scope.turn}")
@@ -79,20 +88,29 @@ class Past:
                 self.store.db.change(change, *row)
 
 
-def fill(home: Path, turns: int, memories: int = 0, megabytes: int = 0) -> int:
-    """Return the number of events. The artifacts are of a megabyte each, and all differ."""
+def fill(home: Path, turns: int, memories: int = 0, megabytes: int = 0, longest: int = 0) -> int:
+    """Return the number of events. The first conversation has at least `longest` turns.
+
+    The artifacts all differ. They are of a megabyte each, and one more is of twenty.
+    """
     with contextlib.closing(Store.open(home, str)) as store:
         past, db = Past(store), store.db
         for start in range(0, turns, 500):
             with db.transaction():
-                for _ in range(min(500, turns - start)):
-                    past.turn()
+                for number in range(start, min(start + 500, turns)):
+                    past.turn(stay=number < longest)
         with db.transaction():
             past.spend()
             for number in range(memories):
                 store.memories.keep(Memory(f"{past.words(1)}/{number}", past.words(20)), NOWHERE)
-        for number in range(megabytes):
+        for number in range(megabytes + bool(megabytes)):
             with db.transaction():
-                data = past.chance.randbytes(1_000_000)
+                data = past.chance.randbytes(1_000_000 if number < megabytes else 20_000_000)
                 store.artifacts.keep(f"attached {number}", data, number + 1, number + 1)
         return int(db.value("SELECT max(id) FROM events"))
+
+
+def index(home: Path) -> None:
+    """What a daemon would do at its first start."""
+    with contextlib.closing(Store.open(home, str)) as store:
+        asyncio.run(Index(store).catch_up())
