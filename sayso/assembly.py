@@ -205,10 +205,8 @@ class Orchestrator:
             with contextlib.suppress(StoreFailed):
                 erased = False
                 if days := self._keep.history_days:
-                    with self._store.db.transaction("sweep"):
-                        erased = Eraser(self._store).older_than(
-                            time.time() - days * 86_400, NOWHERE
-                        )
+                    oldest = time.time() - days * 86_400
+                    erased = await Eraser(self._store).older_than(oldest, NOWHERE)
                 await self._journal.sweep(thorough=erased)
             await asyncio.sleep(3600)
 

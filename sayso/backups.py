@@ -11,11 +11,13 @@ from pathlib import Path
 from orchestrator.store import backup, keys
 from orchestrator.store.audit import verify
 from orchestrator.store.database import Database
+from orchestrator.store.gauge import Gauge
 from orchestrator.store.log import HEAD, Log
 from orchestrator.store.store import RESTORING, Store
 from orchestrator.turns.recovery import cancel_open_work
 from sayso import passphrase
 from sayso.home import Home
+from sayso.meter import meter
 from wire import crash
 from wire.problem import Problem
 
@@ -39,9 +41,11 @@ def take(home: Home, target: Path | None) -> None:
     ):
         if not db.value("PRAGMA user_version"):
             raise Problem(f"The store {db.path} is empty, so there is nothing to back up.")
-        db.check()
+        with meter() as gauge:
+            db.check(gauge)
         secret = passphrase.obtain(VARIABLE, "Passphrase for the backup", confirm=True)
-        files = backup.write(db, target, secret, _CARRIED)
+        with meter() as gauge:
+            files = backup.write(db, target, secret, _CARRIED, gauge)
     print(f"Wrote {target}: the store, and {files:,} files from the home.")
 
 
@@ -54,14 +58,17 @@ def restore(home: Home, source: Path, *, replace: bool) -> None:
             raise Problem(f"{home.path} has a store. Add --replace to move that aside first.")
         secret = passphrase.obtain(VARIABLE, "The backup's passphrase")
         with (
-            backup.opened(source, secret) as db,
+            meter() as gauge,
+            backup.opened(source, secret, gauge) as db,
             tempfile.TemporaryDirectory(dir=home.run) as draft,
         ):
             lock = os.environ.get(passphrase.VARIABLE) or secret * bool(db.meta("had_passphrase"))
             ready = Path(draft, "home")
-            cancelled = _rebuild(db, ready, lock)
-            kept = backup.unpack(db, home.path)
+            cancelled, fault = _rebuild(db, ready, lock, gauge)
+            kept = backup.unpack(db, home.path, gauge)
             aside = _swap(home.path, ready)
+    if fault:
+        print(f"The backup's log is not whole. {fault}", file=sys.stderr)
     print(f"Restored {source} into {home.path}. Open turns cancelled: {cancelled}.")
     if lock == secret:
         print("The store opens with the backup's passphrase. `sayso rekey` changes that.")
@@ -72,19 +79,22 @@ def restore(home: Home, source: Path, *, replace: bool) -> None:
     print("Messages sent to Sayso before now will not be acted on. Send again any that matter.")
 
 
-def _rebuild(source: Database, folder: Path, lock: str) -> int:
-    """Make a whole store under a new key and a new head, with nothing left in it to run."""
+def _rebuild(source: Database, folder: Path, lock: str, gauge: Gauge) -> tuple[int, str]:
+    """Make a whole store under a new key and a new head, with nothing left in it to run.
+
+    Return the number of turns cancelled, and any fault in the log.
+    """
     folder.mkdir()
-    db = source.copy(folder / keys.STORE, keys.create_key(folder / keys.KEY, lock))
+    db = source.copy(folder / keys.STORE, keys.create_key(folder / keys.KEY, lock), gauge)
     with contextlib.closing(db):
-        db.rows("DROP TABLE backup_files; VACUUM")
+        db.rows("DROP TABLE backup_files")  # No VACUUM, which would build the store in memory.
         Log(db).write_head(sync=True)
         cancelled = cancel_open_work(Store(db))
         try:
-            verify(db.path, db.key)
+            verify(db.path, db.key, gauge)
         except Problem as fault:
-            print(f"The backup's log is not whole. {fault}", file=sys.stderr)
-    return cancelled
+            return cancelled, str(fault)
+    return cancelled, ""
 
 
 def _swap(home: Path, ready: Path) -> Path | None:

@@ -1,5 +1,6 @@
 """What each command does. Each imports only what it uses, and returns the exit code."""
 
+import codecs
 import contextlib
 import getpass
 import json
@@ -10,6 +11,7 @@ from argparse import Namespace
 
 from sayso import consulting, remote
 from sayso.home import Home
+from sayso.meter import meter
 from wire import control
 from wire.codec import Event, well_formed
 from wire.problem import Problem
@@ -88,7 +90,7 @@ def restore(home: Home, options: Namespace) -> int:
 
 
 def audit_verify(home: Home, options: Namespace) -> int:
-    return consult(home, control.VerifyLog(), patience=600)
+    return _show(consulting.follow(home, control.VerifyLog(), 3600))
 
 
 def secret_set(home: Home, options: Namespace) -> int:
@@ -149,7 +151,7 @@ def artifacts_list(home: Home, options: Namespace) -> int:
 
 
 def artifacts_get(home: Home, options: Namespace) -> int:
-    return emit(consulting.fetch(home, options.id))
+    return emit(home, options.id)
 
 
 def persona(home: Home, options: Namespace) -> int:
@@ -186,7 +188,7 @@ def trigger_replay(home: Home, options: Namespace) -> int:
 
 
 def reviews_export(home: Home, options: Namespace) -> int:
-    return emit(consulting.export(home, control.ExportReviews()))
+    return emit(home, consulting.export(home, control.ExportReviews()))
 
 
 def mcp_add(home: Home, options: Namespace) -> int:
@@ -206,10 +208,18 @@ def _tell_daemon(home: Home, request: Event, patience: float = 10) -> int:
     return _show(report)
 
 
-def emit(data: bytes) -> int:
-    if sys.stdout.isatty():  # Its control characters must not reach a terminal.
-        return _show(control.Report.saying(data.decode(errors="replace")))
-    sys.stdout.buffer.write(data)
+def emit(home: Home, artifact: int) -> int:
+    if not sys.stdout.isatty():
+        with meter() as gauge:
+            sys.stdout.buffer.writelines(consulting.fetch(home, artifact, gauge))
+        return 0
+    from adapters.terminal.screen import harmless
+
+    held = ""  # Half of a CR LF.
+    for text in codecs.iterdecode(consulting.fetch(home, artifact), "utf-8", "replace"):
+        text, held = held + text.removesuffix("\r"), "\r" * text.endswith("\r")
+        print(harmless(text), end="")  # Its control characters must not reach a terminal.
+    print(harmless(held))
     return 0
 
 

@@ -32,7 +32,7 @@ def memory_forget(home: Home, options: Namespace) -> int:
 
 
 def memory_export(home: Home, options: Namespace) -> int:
-    return emit(consulting.export(home, ExportMemories()))
+    return emit(home, consulting.export(home, ExportMemories()))
 
 
 def memory_import(home: Home, options: Namespace) -> int:
@@ -53,7 +53,8 @@ def memory_import(home: Home, options: Namespace) -> int:
         raise Problem(f"{options.file} holds no memory. Each is under a heading such as `## car`.")
     counts = keep(home, notes)
     print(f"Memories: {', '.join(f'{count:,} {how}' for how, count in counts.items())}.")
-    stored = markdown.read(consulting.export(home, ExportMemories()).decode())
+    exported = consulting.fetch(home, consulting.export(home, ExportMemories()))
+    stored = markdown.read(b"".join(exported).decode())
     if (lacking := [note.topic for note in stored if note.topic not in topics]) and options.prune:
         for topic in lacking:
             consulting.demand(home, EraseMemory(topic=topic))

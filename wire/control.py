@@ -27,6 +27,12 @@ class VerifyLog(Event, frozen=True):
     kind: Literal["audit.verify"] = "audit.verify"
 
 
+class GetProgress(Event, frozen=True):
+    """How far a check or an export has come, if there is news since this was last asked."""
+
+    kind: Literal["progress.get"] = "progress.get"
+
+
 class ListIncidents(Event, frozen=True):
     kind: Literal["incident.list"] = "incident.list"
 
@@ -201,6 +207,7 @@ Request = (
     | GetTrace
     | GetPairingCodes
     | VerifyLog
+    | GetProgress
     | ListIncidents
     | SetSecret
     | ListSecrets

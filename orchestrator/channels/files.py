@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 from orchestrator.turns.attachments import RECEIVED
+from runner.files import PIECE
 from wire.codec import Malformed, encode
 from wire.inbound import CHUNK, Ack, Attachment, FileChunk, FileWanted
+from wire.weight import shed_after
 
 _STAGED = 1000
 """The most chunks that one channel may have waiting for their messages."""
@@ -32,21 +34,31 @@ class Files:
 
     def claim(self, channel: str, attachment: Attachment, scope: Scope) -> None:
         """Its message has come, and is the scope's cause."""
-        query = "SELECT offset, data FROM uploads WHERE channel = ? AND upload = ? ORDER BY offset"
-        chunks, number = self.store.db.rows(query, channel, attachment.upload), None
-        data = b"".join(piece for _, piece in chunks)
+        db, upload, number = self.store.db, (channel, attachment.upload), None
+        where = "FROM uploads WHERE channel = ? AND upload = ?"
+        chunks = db.rows(f"SELECT offset, length(data) {where} ORDER BY offset", *upload)
+        size = sum(length for _, length in chunks)
         name = self.store.secrets.redact(attachment.name)[:500]
         if (
             chunks
             and not attachment.problem
-            and [offset for offset, _ in chunks] == list(range(0, len(data), CHUNK))
+            and [offset for offset, _ in chunks] == list(range(0, size, CHUNK))
+            and all(length == CHUNK for _, length in chunks[:-1])
         ):
-            number = self.store.artifacts.keep(
-                f"attached {name}", data, scope.turn, scope.cause or 0
+            query = f"SELECT data {where} AND offset / {PIECE} = ? ORDER BY offset"
+            pieces = (
+                b"".join(data for (data,) in db.rows(query, *upload, piece))
+                for piece in range(chunks[-1][0] // PIECE + 1)
             )
+            number = self.store.artifacts.add(
+                f"attached {name}",
+                " ".join(map(self.store.blobs.put, pieces)),
+                *(size, scope.turn or 0, scope.cause or 0, ""),
+            )
+        shed_after(size)
         problem = attachment.problem or "It is empty, or did not arrive whole." * (number is None)
         content = encode(Attachment(kind=attachment.kind, name=name, problem=problem)).decode()
-        self.store.log.append(RECEIVED, scope, content, artifact=number, size=len(data))
+        self.store.log.append(RECEIVED, scope, content, artifact=number, size=size)
 
     def drop(self, channel: str, attachment: Attachment) -> None:
         change = "DELETE FROM uploads WHERE channel = ? AND upload = ?"

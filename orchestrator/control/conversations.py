@@ -15,8 +15,9 @@ from orchestrator.turns.history import History
 from orchestrator.turns.scheduler import Scheduler
 from orchestrator.turns.table import TurnTable
 from orchestrator.turns.titles import title
-from orchestrator.turns.transcript import export, recent_conversations
+from orchestrator.turns.transcript import is_empty, recent_conversations
 from orchestrator.turns.typed import USING
+from wire.console import ExportConversation
 from wire.control import Report
 from wire.outbound import plain
 
@@ -129,11 +130,10 @@ class Conversations:
     def _export(self, argument: str, caller: Caller) -> Report | None:
         if (form := argument.lower().replace("markdown", "md") or "md") not in ("md", "json"):
             return Report.saying("Send /export, or /export json.", ok=False)
-        if not (made := export(self._store, caller.scope.conversation, form, caller.scope.cause)):
+        if is_empty(self._store, here := caller.scope.conversation or 0):
             return _EMPTY
-        artifact, name = made
-        self._store.outbox.post_file(caller.private, caller.scope, artifact, name, "answer")
-        return None
+        request = ExportConversation(id=here, form="json" if form == "json" else "md")
+        return self._chat.consult(caller, request)
 
     def _redact(self, argument: str, caller: Caller) -> Report | None:
         eraser, here = Eraser(self._store), caller.scope.conversation

@@ -53,7 +53,8 @@ class Desk:
         report = await self.receive("", store.log.content(cause.id).encode())
         with store.db.transaction():
             if artifact := store.artifacts.get(report.data.get("artifact", 0)):
-                store.outbox.post_file(turn.route, turn.scope, artifact, report.data["file"])
-            blocks = report.blocks or [plain("That is all of it.")]
-            ending.answer(turn, blocks, "answer" if report.ok else "failure")
+                ending.hand_over(turn, artifact, report.data["file"])
+            else:
+                blocks = report.blocks or [plain("That is all of it.")]
+                ending.answer(turn, blocks, "answer" if report.ok else "failure")
             store.log.erase([cause.id], turn.scope)  # The command itself is what can be redacted.

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
 from orchestrator.channels.intake import Caller
@@ -12,6 +13,7 @@ from orchestrator.gate.cards import visible
 from orchestrator.gate.roles import DEFAULT
 from orchestrator.memory import markdown
 from orchestrator.memory.recall import MAX_CONTENT, Recall, topic_in
+from orchestrator.store.gauge import share
 from orchestrator.store.log import NOWHERE
 from orchestrator.store.memories import Memory
 from orchestrator.tools.journal import Journal
@@ -46,7 +48,7 @@ class MemoryDesk:
         for memory in found:
             turn = f", in turn {memory.turn}" * bool(memory.turn)
             lines.append(f"{recall.describe(memory)}\n    Why{turn}: {memory.reason}")
-        total = len(found if request.query else self.bench.store.memories.under(prefix))
+        total = len(found) if request.query else self.bench.store.memories.count(prefix)
         if total > _LISTED:
             lines.append(f"Those are the latest {_LISTED} of {total:,}.")
         none = "No memory matches that." if request.query else "There are no memories yet."
@@ -100,11 +102,16 @@ class MemoryDesk:
             "words until you /redact them."
         )
 
-    def _export(self, request: ExportMemories) -> Report:
-        store = self.bench.store
-        text = markdown.write(store.memories.under(self._prefix(request.role)))
-        with store.db.transaction("export"):
-            artifact = store.artifacts.export(text)
+    async def _export(self, request: ExportMemories) -> Report:
+        store, prefix = self.bench.store, self._prefix(request.role)
+
+        def memories() -> Iterator[Memory]:
+            total = store.memories.count(prefix)
+            for done, memory in enumerate(store.memories.under(prefix)):
+                store.gauge(share("Reading memories", done, total))
+                yield memory
+
+        artifact = await store.artifacts.export(lambda: markdown.write(memories()))
         return Report(blocks=[], data={"artifact": artifact.id, "file": "memory.md"})
 
 

@@ -1,6 +1,7 @@
 """The operations that need only the store, and so work with or without a daemon."""
 
 import asyncio
+import threading
 import time
 from dataclasses import asdict, dataclass
 
@@ -14,6 +15,7 @@ from orchestrator.store.store import Store
 from wire.control import (
     DeleteSecret,
     GetArtifact,
+    GetProgress,
     GetTrace,
     GetTypedLines,
     ListArtifacts,
@@ -29,13 +31,16 @@ from wire.outbound import plain
 from wire.problem import Problem
 
 
-@dataclass(frozen=True)
+@dataclass
 class Records:
     store: Store
+    progress: str = ""
 
     def register(self, desk: Desk) -> None:
         desk.register(GetTrace, lambda request: trace(self.store, request.turn))
         desk.register(VerifyLog, self._verify)
+        desk.register(GetProgress, self._tell_progress)
+        self.store.gauge = self._note_progress
         desk.register(ListIncidents, lambda request: incidents(self.store))
         desk.register(SetSecret, self._set_secret)
         desk.register(ListSecrets, self._list_secrets)
@@ -46,8 +51,26 @@ class Records:
         desk.register(GetArtifact, self._get_artifact)
         desk.register(GetTypedLines, self._typed_lines)
 
+    def _note_progress(self, line: str) -> None:
+        self.progress = line
+
+    def _tell_progress(self, request: GetProgress) -> Report:
+        line, self.progress = self.progress, ""
+        return Report.saying(line)
+
     async def _verify(self, request: VerifyLog) -> Report:
-        count = await asyncio.to_thread(verify, self.store.db.path, self.store.db.key)
+        db, unwanted = self.store.db, threading.Event()
+
+        def gauge(line: str) -> None:
+            if unwanted.is_set():  # Or the process could not end before the thread had.
+                raise Problem("The check was stopped.")
+            self.store.gauge(line)
+
+        try:
+            count = await asyncio.to_thread(verify, db.path, db.key, gauge)
+        finally:
+            unwanted.set()
+            self.progress = ""
         return Report.saying(f"The log is whole: {count:,} events.")
 
     def _set_secret(self, request: SetSecret) -> Report:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,6 +12,7 @@ from orchestrator.control.chat import ChatControl
 from orchestrator.models.messages import Json, words
 from orchestrator.models.panel import Panel
 from orchestrator.models.settings import MAIN
+from orchestrator.store.gauge import share
 from orchestrator.store.store import Store
 from orchestrator.turns.comparing import COMPARED, COMPARING, PICKS, QUESTION
 from orchestrator.turns.history import ENTRY
@@ -92,11 +94,15 @@ class Reviews:
         self.store.db.change("INSERT INTO reviews VALUES (?, ?)", event, turn)
 
 
-def export(store: Store) -> Report:
-    rows = store.db.rows("SELECT event, turn FROM reviews ORDER BY event")
-    lines = (json.dumps(_review(store, *row), ensure_ascii=False) + "\n" for row in rows)
-    with store.db.transaction("export"):
-        artifact = store.artifacts.export("".join(lines))
+async def export(store: Store) -> Report:
+    def lines() -> Iterator[str]:
+        rows = store.db.rows("SELECT event, turn FROM reviews ORDER BY event")
+        for done, (event, turn) in enumerate(rows):
+            store.gauge(share("Reading reviews", done, len(rows)))
+            if store.db.value("SELECT 1 FROM reviews WHERE event = ?", event):  # Not erased since.
+                yield json.dumps(_review(store, event, turn), ensure_ascii=False) + "\n"
+
+    artifact = await store.artifacts.export(lines)
     return Report(blocks=[], data={"artifact": artifact.id, "file": "reviews.jsonl"})
 
 

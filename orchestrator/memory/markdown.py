@@ -1,7 +1,7 @@
 """Memories as a Markdown file that a person can edit: a heading for each, and facts in a quote."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,16 +17,16 @@ _FACT = re.compile(rf">\s*({'|'.join(_FIELDS)}):(.*)", re.IGNORECASE)
 _ESCAPED = r"(\\*(?:##?(?:\s|$)|>))"
 
 
-def write(memories: Iterable[Memory]) -> str:
-    lines = ["# Memory"]
+def write(memories: Iterable[Memory]) -> Iterator[str]:
+    yield "# Memory\n"
     for memory in memories:
         content = re.sub(rf"(?m)^{_ESCAPED}", r"\\\1", memory.content)
-        lines += ["", f"## {memory.topic}", "", content, ""]
+        lines = ["", f"## {memory.topic}", "", content, ""]
         for label, name in _FIELDS.items():
             if (value := getattr(memory, name)) not in (None, ""):
                 shown = _time(value) if name in ("at", "expires") else value
                 lines.append(f"> {label}: {shown}")
-    return "\n".join([*lines, ""]).replace("\0", "")  # With one, the file would not be text.
+        yield "\n".join([*lines, ""]).replace("\0", "")  # With one, the file would not be text.
 
 
 def read(text: str) -> list[Note]:

@@ -46,7 +46,7 @@ class Recall:
         self, query: str, prefix: str, limit: int, *, sure: bool = False
     ) -> list[Memory]:
         if not query.strip():
-            return sorted(self.store.memories.under(prefix), key=lambda m: -m.at)[:limit]
+            return self.store.memories.latest(prefix, limit)
         hits = await self.index.kept(query, prefix, 3 * limit, sure=sure)
         live = [(memory, score) for n, score in hits if (memory := self.store.memories.get(n))]
         live.sort(key=lambda hit: -hit[1] * (1 + self.strength(hit[0])))

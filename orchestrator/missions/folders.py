@@ -160,7 +160,7 @@ class Folders:
         db, pairs = self.bench.store.db, []
         query = """SELECT path, before, after,
                    (SELECT min(at) FROM events WHERE turn = changes.turn)
-                   FROM changes WHERE at >= ?1 AND NOT EXISTS (
+                   FROM changes WHERE at >= ?1 AND turn NOT IN lapsed AND NOT EXISTS (
                        SELECT 1 FROM turns JOIN events ON events.turn = turns.id
                        WHERE root = changes.turn AND kind = ?2 AND events.at >= ?1
                    ) ORDER BY at"""

@@ -1,6 +1,9 @@
 """Large outputs, generated files and attachments, each tied to the event that made it."""
 
+import asyncio
 import base64
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from orchestrator.store.blobs import Blobs
@@ -8,10 +11,13 @@ from orchestrator.store.database import Database
 from runner.files import PIECE
 from wire.codec import well_formed
 from wire.inbound import CHUNK
+from wire.weight import shed_after
 
 MAX_ARTIFACT = 20 << 20
 EXPORT = "export"
 """The name of every export. Any erasure drops them all."""
+_DRAFT = "unfinished export"
+_SLICE_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,44 @@ class Artifacts:
     def keep(self, name: str, data: bytes, turn: int | None, call: int, source: str = "") -> int:
         return self.add(name, self._blobs.put(data), len(data), turn or 0, call, source)
 
-    def export(self, text: str, event: int | None = None) -> Artifact:
-        artifact = self.get(self.keep(EXPORT, text.encode(), None, event or 0))
-        assert artifact
-        return artifact
+    async def export(self, parts: Callable[[], Iterable[str]]) -> Artifact:
+        """Store a text a piece at a time, while other work goes on. An erasure starts it again."""
+        while True:
+            with self._db.transaction("export"):
+                draft = self.add(_DRAFT, "", 0, 0, 0, "")
+            if artifact := await self._write(draft, parts()):
+                return artifact
+
+    async def _write(self, draft: int, parts: Iterable[str]) -> Artifact | None:
+        pending, due = bytearray(), 0.0
+        for part in parts:
+            pending += part.encode()
+            while len(pending) >= PIECE:
+                if not self._extend(draft, bytes(pending[:PIECE])):
+                    return None
+                del pending[:PIECE]
+            if time.monotonic() > due:
+                await asyncio.sleep(_SLICE_SECONDS)
+                due = time.monotonic() + _SLICE_SECONDS
+        with self._db.transaction("export"):
+            if not (whole := self._extend(draft, bytes(pending))):
+                return None
+            self._db.change("DELETE FROM artifacts WHERE id = ?", draft)
+            return self.get(self.add(EXPORT, whole.content, whole.size, 0, 0, ""))
+
+    def _extend(self, draft: int, piece: bytes) -> Artifact | None:
+        with self._db.transaction("export"):
+            if not self.get(draft):
+                return None
+            self._db.change(
+                """UPDATE artifacts SET content = trim(content || ' ' || ?), size = size + ?
+                   WHERE id = ?""",
+                *(self._blobs.put(piece), len(piece), draft),
+            )
+        return self.get(draft)
 
     def drop_exports(self) -> None:
-        self._db.change("DELETE FROM artifacts WHERE name = ?", EXPORT)
+        self._db.change("DELETE FROM artifacts WHERE name IN (?, ?)", EXPORT, _DRAFT)
 
     def read(self, number: int | None) -> bytes | None:
         artifact = self.get(number or 0)
@@ -49,6 +86,7 @@ class Artifacts:
 
     def chunk(self, artifact: Artifact, offset: int) -> str:
         """As much from there on as crosses the bus at once, in base64."""
+        shed_after(artifact.size)
         piece, start = divmod(offset, PIECE)
         data = self._blobs.get(" ".join(artifact.content.split()[piece : piece + 1]))
         return base64.b64encode(data[start : start + CHUNK]).decode()
@@ -79,12 +117,15 @@ class Artifacts:
             Artifact(*row) for row in self._db.rows("SELECT * FROM artifacts WHERE turn = ?", turn)
         ]
 
-    def trim(self, quota: int) -> list[str]:
-        """Drop the oldest that do not fit, and return the content of the rest."""
-        self._db.change(
-            """DELETE FROM artifacts WHERE id IN (SELECT id FROM (
-                   SELECT id, sum(size) OVER (ORDER BY id DESC) AS total FROM artifacts
-               ) WHERE total > ?)""",
-            quota,
+    def trim(self, quota: float) -> bool:
+        """Drop a few of the oldest that do not fit, and say whether there were any."""
+        excess = self._db.meta("artifact_bytes") - quota
+        return excess > 0 and bool(
+            self._db.change(
+                """DELETE FROM artifacts WHERE id IN (SELECT id FROM (
+                       SELECT id, sum(size) OVER (ORDER BY id) - size AS older
+                       FROM (SELECT id, size FROM artifacts ORDER BY id LIMIT 100)
+                   ) WHERE older < ?)""",
+                excess,
+            )
         )
-        return [content for (content,) in self._db.rows("SELECT content FROM artifacts")]

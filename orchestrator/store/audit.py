@@ -6,6 +6,7 @@ from pathlib import Path
 import orjson
 
 from orchestrator.store.database import Database
+from orchestrator.store.gauge import Gauge, share, unwatched
 from orchestrator.store.log import BROKEN, COLUMNS, ERASED, Log
 from wire.problem import Problem
 
@@ -14,16 +15,18 @@ _BATCH = f"""
     WHERE id > ? ORDER BY id LIMIT 200"""
 
 
-def verify(path: Path, key: bytes) -> int:
+def verify(path: Path, key: bytes, gauge: Gauge = unwatched) -> int:
     """Count the events of a whole log, or name the first bad one in a `Problem`.
 
     This has a connection of its own, so it can run in a thread while the daemon writes.
     """
     with closing(Database(path, key)) as db:
-        db.check()
+        db.check(gauge)
         log, count, previous = Log(db), 0, "0" * 64
-        missing: set[int] = set()
+        total = db.value("SELECT max(id) FROM events") or 0
+        missing = bytearray(1)  # For each event, whether its content has gone without a tombstone.
         while rows := db.rows(_BATCH, count or -(2**63)):
+            gauge(share("Checking the log", count, total))
             for *row, mac, body in rows:
                 count += 1
                 event, _, kind, *_, facts, digest = row
@@ -34,14 +37,15 @@ def verify(path: Path, key: bytes) -> int:
                 if kind == BROKEN:
                     raise Problem(orjson.loads(facts)["fault"])
                 if kind == ERASED:
-                    missing.difference_update(orjson.loads(facts)["events"])
-                if digest and body is None:
-                    missing.add(event)
-                elif digest != (None if body is None else log.digest(body)):
+                    for erased in orjson.loads(facts)["events"]:
+                        if 0 < erased < count:
+                            missing[erased] = False
+                missing.append(bool(digest) and body is None)
+                if body is not None and digest != log.digest(body):
                     raise Problem(f"Event {event} has had its content changed or removed.")
                 previous = mac
-        if missing:
-            raise Problem(f"Event {min(missing)} has had its content changed or removed.")
+        if (first := missing.find(True)) > 0:
+            raise Problem(f"Event {first} has had its content changed or removed.")
         if fault := log.head_fault():
             raise Problem(fault)
         return count

@@ -13,24 +13,27 @@ from pathlib import Path
 
 from orchestrator.store import keys
 from orchestrator.store.database import Database, StoreFailed, WrongKey
+from orchestrator.store.gauge import Gauge, share
 from wire.problem import Problem
 
 _PIECE = 1 << 20
 _FILES = "CREATE TABLE backup_files (path BLOB, mode INTEGER, data BLOB)"
 
 
-def write(db: Database, target: Path, passphrase: str, names: Iterable[str]) -> int:
+def write(db: Database, target: Path, passphrase: str, names: Iterable[str], gauge: Gauge) -> int:
     """Back up the database, and what is at `names` in its home. Return the number of files."""
     home, salt = db.path.parent, secrets.token_bytes(16)
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     draft.touch(0o600)
     try:
-        with contextlib.closing(db.copy(draft, keys.derive(passphrase, salt) + salt)) as copy:
+        key, count = keys.derive(passphrase, salt) + salt, 0
+        with contextlib.closing(db.copy(draft, key, gauge)) as copy:
             with copy.transaction("backup"):
                 copy.change(_FILES)
                 copy.set_meta("had_passphrase", int(keys.uses_passphrase(home)))
-                found = (path for name in names for path in _walk(home / name))
-                count = sum(_add(copy, home, path) for path in found if not _ours(path, draft))
+                for path in (path for name in names for path in _walk(home / name)):
+                    gauge(f"Adding files: {count:,}")
+                    count += not _ours(path, draft) and _add(copy, home, path)
             copy.rows("PRAGMA journal_mode=DELETE")
         keys.move(draft, target)
     finally:
@@ -40,7 +43,7 @@ def write(db: Database, target: Path, passphrase: str, names: Iterable[str]) -> 
 
 
 @contextlib.contextmanager
-def opened(path: Path, passphrase: str) -> Iterator[Database]:
+def opened(path: Path, passphrase: str, gauge: Gauge) -> Iterator[Database]:
     """The backup, for reading. Nothing is written to it, or beside it."""
     with path.open("rb") as file:
         key = keys.derive(passphrase, file.read(16))
@@ -48,7 +51,7 @@ def opened(path: Path, passphrase: str) -> Iterator[Database]:
         with contextlib.closing(Database(path, key, read_only=True)) as db:
             if not db.value("SELECT 1 FROM sqlite_master WHERE name = 'backup_files'"):
                 raise WrongKey
-            db.check()
+            db.check(gauge)
             yield db
     except WrongKey:
         raise Problem(f"That passphrase does not open {path}, or it is not a backup.") from None
@@ -58,12 +61,13 @@ def opened(path: Path, passphrase: str) -> Iterator[Database]:
         raise
 
 
-def unpack(db: Database, home: Path) -> int:
+def unpack(db: Database, home: Path, gauge: Gauge) -> int:
     """Write the backup's files into a home. Those that are there stay; return how many did."""
-    kept = 0
+    kept, total = 0, db.value("SELECT max(rowid) FROM backup_files")
     for name, mode, first, last in db.rows(
         "SELECT path, mode, min(rowid), max(rowid) FROM backup_files GROUP BY path ORDER BY 3"
     ):
+        gauge(share("Writing files", first, total))
         path = home / os.fsdecode(name)
         query = "SELECT data FROM backup_files WHERE rowid = ?"
         pieces = (db.value(query, row) for row in range(first, last + 1))

@@ -1,10 +1,9 @@
 """Content of any size, in pieces that are each stored once."""
 
-from collections.abc import Iterable
-
 from orchestrator.store.database import Database
 from orchestrator.store.log import Log
 from runner.files import PIECE
+from wire.weight import shed_after
 
 
 class Blobs:
@@ -25,14 +24,22 @@ class Blobs:
         for start in range(0, len(data), PIECE):
             names.append(self.name(piece := data[start : start + PIECE]))
             self.keep(names[-1], piece)
+        shed_after(len(data))
         return " ".join(names)
 
     def get(self, content: str) -> bytes:
         query = "SELECT data FROM blobs WHERE digest = ?"
-        return b"".join(self._db.value(query, name) for name in content.split())
+        data = b"".join(self._db.value(query, name) for name in content.split())
+        shed_after(len(data))
+        return data
 
-    def keep_only(self, contents: Iterable[str]) -> None:
-        wanted = {name for content in contents for name in content.split()}
-        for (name,) in self._db.rows("SELECT digest FROM blobs"):
-            if name not in wanted:
-                self._db.change("DELETE FROM blobs WHERE digest = ?", name)
+    def drop_unused(self) -> bool:
+        """Drop a piece's worth of those that nothing refers to. Say whether there were any."""
+        query = """SELECT digest, size FROM blob_uses
+                   WHERE artifacts = 0 AND tree = 0 AND changes = 0 LIMIT 200"""
+        room, unused = PIECE, self._db.rows(query)
+        for name, size in unused:
+            self._db.change("DELETE FROM blob_uses WHERE digest = ?", name)
+            if (room := room - size) <= 0:
+                break
+        return bool(unused)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import apsw
 
+from orchestrator.store.gauge import Gauge, share, unwatched
 from wire import crash
 from wire.problem import Problem
 
@@ -68,18 +70,46 @@ class Database:
         if not read_only:
             self.rows("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
 
-    def copy(self, path: Path, key: bytes) -> "Database":
+    def copy(self, path: Path, key: bytes, gauge: Gauge = unwatched) -> "Database":
         """Copy one moment of the database to a new file. A longer key ends in the file's salt."""
         other = Database(path, key)
-        with other._explained(), other.sqlite.backup("main", self.sqlite, "main") as backup:
-            backup.step()
+        other.rows("PRAGMA journal_mode=OFF")  # A copy that is cut short is thrown away.
+        # Without a snapshot, each write by another connection would start the copy again.
+        self.rows("BEGIN; SELECT count(*) FROM sqlite_master")
+        try:
+            with (
+                path.open("rb") as file,
+                other._explained(),
+                other.sqlite.backup("main", self.sqlite, "main") as backup,
+            ):
+                while not backup.done:
+                    backup.step(1000)
+                    os.fsync(file.fileno())  # One great sync at the end would hold up commits.
+                    pages = backup.page_count
+                    gauge(share("Copying the store", pages - backup.remaining, pages))
+        finally:
+            if self.sqlite.in_transaction:
+                self.rows("ROLLBACK")
+        other.rows("PRAGMA journal_mode=WAL")
         return other
 
-    def check(self) -> None:
+    def check(self, gauge: Gauge = unwatched) -> None:
         """Read every page, and raise `StoreFailed` if one is damaged."""
-        with self._explained():
-            if self.value("PRAGMA quick_check(1)") != "ok":
-                raise apsw.CorruptError
+        page = self.value("PRAGMA page_size")
+
+        def tell() -> bool:
+            read = page * self.sqlite.status(apsw.SQLITE_DBSTATUS_CACHE_MISS)[0]
+            gauge(f"Looking for damage: {read >> 20:,} MB read")
+            return False
+
+        tell()
+        self.sqlite.set_progress_handler(tell, 2000)
+        try:
+            with self._explained():
+                if self.value("PRAGMA quick_check(1)") != "ok":
+                    raise apsw.CorruptError
+        finally:
+            self.sqlite.set_progress_handler(None)
 
     def meta(self, name: str) -> Any:
         return self.value("SELECT value FROM meta WHERE name = ?", name)

@@ -30,7 +30,7 @@ class Incidents:
     def __init__(self, db: Database, log: TraceSink) -> None:
         self._db = db
         self._log = log
-        self._live = self._where("told NOT IN ('noted', 'cleared') ORDER BY rowid")
+        self._live = self._where("told NOT IN ('noted', 'cleared') ORDER BY +rowid")
         self._saved = {incident.id: (incident.phase, incident.told) for incident in self._live}
         self.on_noted: Callable[[Incident], None] = lambda incident: None
 

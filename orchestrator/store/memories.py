@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import astuple, dataclass, field, replace
 
 from orchestrator.store.artifacts import Artifacts
@@ -11,6 +11,7 @@ from orchestrator.store.log import NOWHERE, Log, Scope
 
 _COLUMNS = "topic, content, reason, confidence, at, expires, turn, source, id"
 _LIVE = "ended IS NULL AND coalesce(expires > ?, 1)"
+_UNDER = "topic >= ? AND topic < ?"
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,19 @@ class Memories:
     def on(self, topic: str) -> Memory | None:
         return next(iter(self._live("topic = ?", topic)), None)
 
-    def under(self, prefix: str) -> list[Memory]:
-        return self._live("topic >= ? AND topic < ? ORDER BY topic", prefix, f"{prefix}\U0010ffff")
+    def under(self, prefix: str) -> Iterator[Memory]:
+        """In order of topic. They are read a few at a time."""
+        start, end = _range(prefix)
+        while page := self._live(f"{_UNDER} ORDER BY topic LIMIT 100", start, end):
+            yield from page
+            start = page[-1].topic + "\x01"
+
+    def latest(self, prefix: str, count: int) -> list[Memory]:
+        return self._live(f"{_UNDER} ORDER BY at DESC, topic LIMIT ?", *_range(prefix), count)
+
+    def count(self, prefix: str) -> int:
+        query = f"SELECT count(*) FROM memories WHERE {_LIVE} AND {_UNDER}"
+        return int(self._db.value(query, time.time(), *_range(prefix)))
 
     def keep(self, memory: Memory, scope: Scope) -> None:
         row = astuple(memory)[:-1]
@@ -68,9 +80,17 @@ class Memories:
         if numbers:
             self._log.erase({*numbers, *self._unrecall(numbers)}, scope)
 
-    def sweep(self, oldest: float) -> None:
-        over = "expires < ?1 OR ended IN (SELECT id FROM events WHERE id = ended AND at < ?1)"
-        self.erase([memory.id for memory in self._where(over, oldest)])
+    def sweep(self, oldest: float) -> bool:
+        """Erase a few of those that were over by then, and say whether there were any."""
+        over = self._db.rows(
+            """SELECT id FROM memories WHERE expires < ?1 UNION ALL
+               SELECT memories.id FROM memories INDEXED BY past_memories
+               CROSS JOIN events ON events.id = ended WHERE ended NOTNULL AND events.at < ?1
+               LIMIT 20""",
+            oldest,
+        )
+        self.erase({number for (number,) in over})
+        return bool(over)
 
     def changed_in(self, turn: int) -> bool:
         return bool(self._where("(turn = ?1 AND ended IS NULL) OR ended_in = ?1", turn))
@@ -122,6 +142,10 @@ class Memories:
     def _where(self, condition: str, *values: object) -> list[Memory]:
         rows = self._db.rows(f"SELECT {_COLUMNS} FROM memories WHERE {condition}", *values)
         return [Memory(*row) for row in rows]
+
+
+def _range(prefix: str) -> tuple[str, str]:
+    return prefix, f"{prefix}\U0010ffff"
 
 
 def _apart(scope: Scope) -> Scope:

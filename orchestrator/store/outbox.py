@@ -195,10 +195,9 @@ class Outbox:
 
     def redirect(self, route: Route, channels: Collection[str]) -> int:
         """Send to `route` all that was set aside, or that waits for a channel that is off."""
-        query = f"SELECT id, channel, state, edits FROM outbox WHERE {_ASIDE} OR state = 'pending'"
-        stuck = [
-            row for row in self._db.rows(query) if row[2] != "pending" or row[1] not in channels
-        ]
+        query = "SELECT id, channel, state, edits FROM outbox WHERE "
+        unsent = self._db.rows(f"{query} {_ASIDE} UNION ALL {query} state = 'pending'")
+        stuck = sorted(row for row in unsent if row[2] != "pending" or row[1] not in channels)
         moved = {number for number, *_, edits in stuck if edits is None}
         for number, *_, edits in stuck:
             if edits is None or edits in moved:

@@ -7,6 +7,7 @@ from orchestrator.store import keys
 from orchestrator.store.artifacts import Artifacts
 from orchestrator.store.blobs import Blobs
 from orchestrator.store.database import Database
+from orchestrator.store.gauge import Gauge, unwatched
 from orchestrator.store.incidents import Incidents
 from orchestrator.store.log import BROKEN, HEAD, REWOUND, Log
 from orchestrator.store.memories import Memories
@@ -22,6 +23,8 @@ class Store:
     def __init__(self, db: Database) -> None:
         migrate(db)
         self.db = db
+        self.gauge: Gauge = unwatched
+        """Where a check or an export says how far it has come."""
         self.log = Log(db)
         self.incidents = Incidents(db, self.log)
         self.outbox = Outbox(db, self.log, self.incidents)

@@ -5,7 +5,7 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from pydantic import Field
 
 from orchestrator.store.artifacts import MAX_ARTIFACT
 from orchestrator.store.database import StoreFailed
-from orchestrator.tools import copies
+from orchestrator.tools import copies, quota
 from orchestrator.tools.copies import NOTHING, State
 from orchestrator.tools.tool import Job, Workbench
 from runner import tree
@@ -28,6 +28,7 @@ _RECORD = """
     INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET
     before = iif(after = excluded.before, before, excluded.before),  -- Else someone came between.
     after = excluded.after, untrusted = max(untrusted, excluded.untrusted), at = excluded.at"""
+_SEEN = "INSERT INTO tree VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET signature = ?2, state = ?3"
 _SHARED = "UPDATE changes SET shared = 1 WHERE path = ? AND turn IN (SELECT turn FROM watches)"
 
 
@@ -36,6 +37,7 @@ class KeepSettings(Section, frozen=True):
 
     workspace_mb: float = Field(default=500, gt=0)
     undo_days: float = Field(default=7, gt=0)
+    undo_mb: float = Field(default=1000, gt=0)
     history_days: float | None = Field(default=None, gt=0)
     artifacts_mb: float = Field(default=1000, gt=0)
 
@@ -139,21 +141,28 @@ class Journal:
         if thorough and self._db.value("SELECT 1 FROM tree") and await self.prepare():
             with self._db.transaction("sweep"):  # It is too large to bring up to date.
                 self._remember(dict.fromkeys(self._load(), (_UNSURE, NOTHING)))
-        async with self.lock:
-            with self._db.transaction("sweep"):
-                self._db.change("DELETE FROM uploads WHERE at < ?", time.time() - 86_400)
-                oldest = time.time() - self._settings.undo_days * 86_400
-                self._db.change("DELETE FROM changes WHERE at < ?", oldest)
-                self._store.memories.sweep(oldest)
-                kept = self._store.artifacts.trim(int(self._settings.artifacts_mb * 2**20))
-                states = self._db.rows(
-                    """SELECT state FROM tree UNION SELECT before FROM changes
-                       UNION SELECT after FROM changes"""
-                )
-                self._store.blobs.keep_only(kept + [State.read(s).content for (s,) in states])
+        store, keep = self._store, self._settings
+        oldest = time.time() - keep.undo_days * 86_400
+        stale = "DELETE FROM uploads WHERE rowid = (SELECT rowid FROM uploads WHERE at < ?)"
+        await self._repeat(lambda: bool(self._db.change(stale, time.time() - 86_400)))
+        await self._repeat(lambda: quota.expire(self._db, oldest))
+        await self._repeat(lambda: quota.trim(self._db, keep.undo_mb * 2**20))
+        await self._repeat(lambda: store.memories.sweep(oldest))
+        await self._repeat(lambda: store.artifacts.trim(keep.artifacts_mb * 2**20))
+        await self._repeat(store.blobs.drop_unused)
         if thorough:
             with contextlib.suppress(StoreFailed):  # A backup is reading.
                 self._db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    async def _repeat(self, step: Callable[[], bool]) -> None:
+        """Until it finds nothing to do. Turns get as much of the time as it takes itself."""
+        while True:
+            async with self.lock:
+                began = time.monotonic()
+                with self._db.transaction("sweep"):
+                    if not step():
+                        return
+            await asyncio.sleep(time.monotonic() - began)
 
     def _settle(
         self, job: Job, path: Path, meant: str, now: Mapping[Path, str], data: bytes | None
@@ -255,7 +264,7 @@ class Journal:
                 self._db.change("DELETE FROM tree WHERE path = ?", os.fsencode(name))
             elif index.get(name) != (signed, state):
                 row = os.fsencode(name), " ".join(map(str, signed)), state
-                self._db.change("INSERT OR REPLACE INTO tree VALUES (?, ?, ?)", *row)
+                self._db.change(_SEEN, *row)
 
         def apply() -> None:
             index.update(entries)

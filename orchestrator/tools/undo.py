@@ -11,13 +11,17 @@ from pathlib import Path
 from orchestrator.gate.cards import line
 from orchestrator.store.database import Database
 from orchestrator.store.store import Store
-from orchestrator.tools import copies
+from orchestrator.tools import copies, quota
 from orchestrator.tools.copies import NOTHING, State
 from orchestrator.tools.journal import Journal
 from orchestrator.tools.tool import Workbench
 from runner import files
 
 _NAMED = 10
+_LAPSED = (
+    "The files of turn {} stay as they are, because its undo copies have gone. "
+    "The oldest go after keep.undo_days, or past keep.undo_mb."
+)
 
 
 def has_changes(store: Store, turn: int) -> bool:
@@ -29,10 +33,12 @@ def has_changes(store: Store, turn: int) -> bool:
 
 def last_changed(db: Database, conversation: int | None) -> int | None:
     turn: int | None = db.value(
-        """SELECT max(id) FROM turns WHERE conversation = ? AND id IN (
-               SELECT turn FROM changes WHERE before != after UNION SELECT turn FROM watches
-               UNION SELECT turn FROM memories WHERE ended IS NULL
-               UNION SELECT ended_in FROM memories)""",
+        """SELECT id FROM turns AS t WHERE conversation = ? AND (
+               EXISTS (SELECT 1 FROM changes WHERE turn = t.id AND before != after)
+               OR id IN lapsed OR id IN (SELECT turn FROM watches)
+               OR EXISTS (SELECT 1 FROM memories WHERE turn = t.id AND ended IS NULL)
+               OR EXISTS (SELECT 1 FROM memories WHERE ended_in = t.id)
+           ) ORDER BY id DESC LIMIT 1""",
         conversation,
     )
     return turn
@@ -48,7 +54,8 @@ class Undo:
         await journal.quiet()
         async with journal.lock:
             query = "SELECT path, before, after FROM changes WHERE turn = ? AND before != after"
-            changes = {Path(os.fsdecode(p)): (b, a) for p, b, a in sorted(db.rows(query, turn))}
+            rows = [] if (lapsed := quota.has_lapsed(db, turn)) else sorted(db.rows(query, turn))
+            changes = {Path(os.fsdecode(p)): (b, a) for p, b, a in rows}
             query = "SELECT path FROM changes WHERE turn = ? AND shared AND after != ''"
             shared = {Path(os.fsdecode(path)) for (path,) in db.rows(query, turn)}
             kept = await self._restore(
@@ -61,6 +68,7 @@ class Undo:
                     change = "DELETE FROM changes WHERE turn = ? AND path = ?"
                     db.change(change, turn, os.fsencode(path))
         lines = [f"Turn {turn} has no changes left to undo."] * (not (changes or topics))
+        lines = [_LAPSED.format(turn)] if lapsed else lines
         for topic, undone in topics.items():
             how = "Undone" if undone else "Left, as it has changed since"
             lines.append(f"{how}: the memory {line(topic)}")

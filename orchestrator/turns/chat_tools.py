@@ -61,7 +61,7 @@ class ReadConversation(Tool, frozen=True):
         return [Recall(self.conversation)]
 
     async def run(self, job: Job, effects: Sequence[Recall]) -> str:
-        if not (lines := transcript(job.bench.store, self.conversation)):
+        if not (lines := list(transcript(job.bench.store, self.conversation))):
             raise ToolFailed(f"There is no conversation {self.conversation}. See /conversations.")
         job.source = History(job.bench.store).untrusted(self.conversation)
-        return as_markdown(lines)
+        return "".join(as_markdown(lines))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.gate.approvals import Approvals
 from orchestrator.models.messages import Advice, Text
+from orchestrator.store.artifacts import Artifact
 from orchestrator.store.log import Scope
 from orchestrator.store.outbox import Action
 from orchestrator.store.store import Store
@@ -58,6 +59,13 @@ class Ending:
             if turn.job:
                 return self.report(turn, blocks, purpose, actions)
             return self.store.outbox.post(turn.route, turn.scope, purpose, blocks, actions)
+
+    def hand_over(self, turn: Turn, artifact: Artifact, name: str) -> None:
+        """End a command's turn with a file for its answer."""
+        with self.store.db.transaction():
+            self.turns.set_state(turn.id, "ended")
+            self.store.log.append("turn.ended", turn.scope, outcome="answer")
+            self.store.outbox.post_file(turn.route, turn.scope, artifact, name, "answer")
 
     def fail(self, turn: Turn, reason: str, *, quiet: bool = False) -> None:
         """End a turn wherever it is, leaving no card open and no call without a result."""

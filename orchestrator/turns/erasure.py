@@ -1,5 +1,6 @@
 """Takes turns out of the store for good. Their events stay, so the chain still verifies."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -13,6 +14,7 @@ from orchestrator.turns.attachments import QUOTED, RECEIVED
 from orchestrator.turns.history import ENTRY
 from orchestrator.turns.typed import USING
 
+_AT_ONCE = 100
 _GIVEN = "(SELECT value FROM json_each(?1))"
 _CONTENTS = "turns JOIN events ON turn = turns.id JOIN contents ON event = events.id"
 _COMMANDS = "events JOIN contents ON event = id WHERE turn IS NULL AND conversation NOTNULL"
@@ -52,17 +54,28 @@ class Eraser:
             f"{firsts} UNION SELECT id FROM turns WHERE repeats IN ({firsts})", _list(roots)
         )
 
-    def older_than(self, moment: float, scope: Scope) -> bool:
-        roots = self._ids(
-            """SELECT turns.id FROM turns JOIN events ON events.id = turns.cause
-               WHERE at < ? AND root = turns.id AND state = 'ended' AND NOT erased""",
-            moment,
-        )
-        roots -= self.tries(self._ids("SELECT root FROM turns WHERE state != 'ended'"))
-        commands = self._ids(f"SELECT id FROM {_COMMANDS} AND at < ?", moment)
-        if roots or commands:
-            self._erase(self.tries(roots), scope, commands)
-        return bool(roots or commands)
+    async def older_than(self, moment: float, scope: Scope) -> bool:
+        """This one has transactions of its own, each small, so that turns go on meanwhile."""
+        db, erased = self.store.db, False
+        for first in range(0, (db.value("SELECT max(id) FROM turns") or 0) + 1, _AT_ONCE):
+            roots = self._ids(
+                """SELECT turns.id FROM turns JOIN events ON events.id = turns.cause
+                   WHERE turns.id >= ? AND turns.id < ?
+                   AND at < ? AND root = turns.id AND state = 'ended' AND NOT erased""",
+                *(first, first + _AT_ONCE, moment),
+            )
+            busy = "SELECT root FROM turns WHERE state != 'ended'"
+            if roots := roots and roots - self.tries(self._ids(busy)):
+                with db.transaction("sweep"):
+                    self._erase(self.tries(roots), scope, ())
+                erased = True
+            await asyncio.sleep(0.01 if roots else 0)
+        while commands := self._ids(f"SELECT id FROM {_COMMANDS} AND at < ? LIMIT 500", moment):
+            with db.transaction("sweep"):
+                self._erase((), scope, commands)
+            erased = True
+            await asyncio.sleep(0.01)
+        return erased
 
     def conversation(self, number: int, scope: Scope) -> int:
         """What a branch still shares stays, until that goes too."""
@@ -76,8 +89,9 @@ class Eraser:
             f"SELECT turn FROM events JOIN entries ON event = id WHERE turn IN {_GIVEN}",
             _list(roots),
         )
-        commands = """SELECT id FROM events JOIN contents ON event = id
-                      WHERE conversation = ? AND (turn IS NULL OR kind = 'history.compacted')"""
+        commands = f"""SELECT id FROM {_COMMANDS} AND conversation = ?1
+                       UNION SELECT id FROM events JOIN contents ON event = id
+                       WHERE conversation = ?1 AND kind = 'history.compacted'"""
         return self.turns(roots, scope, self._ids(commands, number))
 
     def turns(self, roots: Collection[int], scope: Scope, also: Collection[int] = ()) -> int:

@@ -170,8 +170,8 @@ class Chats:
         where = "Run `sayso` to go on." if channel.name == TERMINAL else "Go on there."
         return Report.saying(f"{channel.title} has this conversation now. {where}")
 
-    def _export(self, request: console.ExportConversation) -> Report:
-        if not (made := export(self.store, request.id, request.form)):
+    async def _export(self, request: console.ExportConversation) -> Report:
+        if not (made := await export(self.store, request.id, request.form)):
             raise Problem("There is nothing in this conversation yet.")
         return Report.holding(artifact=made[0].id, file=made[1])
 

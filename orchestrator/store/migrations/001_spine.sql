@@ -19,6 +19,8 @@ CREATE INDEX events_of_turn ON events (turn) WHERE turn IS NOT NULL;
 CREATE INDEX root_events ON events (id, kind, turn) WHERE cause IS NULL;
 CREATE INDEX failed_turns ON events (turn)
 WHERE kind = 'turn.ended' AND facts ->> 'outcome' = 'failure';
+CREATE INDEX commands ON events (conversation, at) WHERE turn IS NULL AND conversation NOTNULL;
+CREATE INDEX summaries ON events (conversation) WHERE kind = 'history.compacted';
 CREATE TABLE contents (event INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
 CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
@@ -52,8 +54,10 @@ CREATE TABLE conversations (
     private INTEGER NOT NULL DEFAULT 0,  -- A tool has touched the operator's own data in it.
     model TEXT NOT NULL DEFAULT '',
     role TEXT NOT NULL DEFAULT 'default',
-    mode TEXT NOT NULL DEFAULT 'build'  -- build, safe, plan, dry
+    mode TEXT NOT NULL DEFAULT 'build',  -- build, safe, plan, dry
+    latest INTEGER  -- The event of its last entry.
 ) STRICT;
+CREATE INDEX recent_conversations ON conversations (latest) WHERE latest NOTNULL;
 -- A chat that others can read names the operator's `direct` one.
 CREATE TABLE chats (
     channel TEXT,
@@ -76,6 +80,15 @@ CREATE TABLE entries (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX entries_of_event ON entries (event);
 CREATE INDEX untrusted_entries ON entries (conversation) WHERE source != '';
+CREATE TRIGGER add_entry AFTER INSERT ON entries BEGIN
+    UPDATE conversations SET latest = new.event
+    WHERE id = new.conversation AND coalesce(latest, 0) < new.event;
+END;
+CREATE TRIGGER drop_entry AFTER DELETE ON entries BEGIN
+    UPDATE conversations
+    SET latest = (SELECT max(event) FROM entries WHERE conversation = old.conversation)
+    WHERE id = old.conversation AND latest = old.event;
+END;
 
 -- A sub-agent's turn has the `parent` call that waits for it. `root` is the operator's own turn.
 CREATE TABLE turns (
@@ -169,6 +182,7 @@ CREATE TABLE incidents (
     told TEXT NOT NULL,
     id TEXT PRIMARY KEY
 ) STRICT;
+CREATE INDEX live_incidents ON incidents (told) WHERE told NOT IN ('noted', 'cleared');
 
 CREATE TABLE grants (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -16,6 +16,9 @@ CREATE TABLE memories (
 CREATE UNIQUE INDEX live_memories ON memories (topic) WHERE ended IS NULL;
 CREATE INDEX memories_of_turn ON memories (turn);
 CREATE INDEX ended_memories ON memories (ended_in) WHERE ended_in IS NOT NULL;
+CREATE INDEX memories_of_topic ON memories (topic);
+CREATE INDEX expiring_memories ON memories (expires) WHERE expires NOTNULL;
+CREATE INDEX past_memories ON memories (ended) WHERE ended NOTNULL;
 CREATE TRIGGER erase_memory AFTER DELETE ON contents BEGIN
     DELETE FROM memories WHERE id = old.event;
 END;

@@ -1,0 +1,27 @@
+"""Gives the system back the memory that a large file took."""
+
+import asyncio
+import contextlib
+import gc
+
+_LARGE = 2 << 20
+_timers: list[asyncio.TimerHandle] = []
+
+
+def shed_after(size: int) -> None:
+    """Call this on handling that many bytes. It looks twice, as they may be in use for a while."""
+    if size >= _LARGE:
+        with contextlib.suppress(RuntimeError):  # With no event loop, the process will soon end.
+            loop = asyncio.get_running_loop()
+            for timer in _timers:
+                timer.cancel()
+            _timers[:] = [loop.call_later(seconds, _shed) for seconds in (2, 90)]
+
+
+def _shed() -> None:
+    """HTTP libraries leave bodies in cycles, and glibc keeps freed memory for its next use."""
+    gc.collect()
+    with contextlib.suppress(ImportError, AttributeError, OSError):  # There is no glibc.
+        import ctypes
+
+        ctypes.CDLL(None).malloc_trim(0)
