@@ -21,6 +21,7 @@ from orchestrator.turns.table import TurnTable
 from wire.outbound import Delivery, plain
 
 _ROUTE = Route("telegram", "1001")
+_GRAMMAR = ("the", "of", "and", "to", "a", "in", "is", "it", "for", "that")
 _COST = {"model": "openai/sim", "tokens_in": 3000, "tokens_out": 80, "dollars": 0.01}
 
 
@@ -31,9 +32,10 @@ class Words:
         self.chance, letters = random.Random(1), "aeioubcdfglmnprst"
         self._all = ["".join(self.chance.choices(letters, k=6)) for _ in range(20_000)]
 
-    def some(self, count: int) -> str:
+    def some(self, count: int, *, grammar: bool = False) -> str:
+        """With `grammar` the hundred commonest are words like "the", as in a real language."""
         places = (int(20_000 ** self.chance.random()) - 1 for _ in range(count))  # Zipf's law.
-        return " ".join(self._all[place] for place in places)
+        return " ".join(_GRAMMAR[n % 10] if grammar and n < 100 else self._all[n] for n in places)
 
 
 class Past:

@@ -48,6 +48,7 @@ async def measure(turns: int) -> None:
     async with World() as world:
         operator, model, sent = await world.operator("telegram"), world.model, 0
         world.assistant.configure(model={"working_tokens": 4000})  # Full long before turn 100.
+        world.assistant.configure(spending={"day_tokens": 10**12, "month_tokens": 10**12})
         await world.start()
         daemon, marks = world.assistant.family()[0], {100, 1000, turns // 2, turns}
         while sent < turns:

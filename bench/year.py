@@ -63,6 +63,10 @@ class Side:
     def cpu(self) -> float:
         return float(1000 * sum(self.assistant.family()[0].cpu_times()[:2]))
 
+    def recalled(self) -> int:
+        with self.assistant.database() as db:
+            return int(db.value("SELECT count(*) FROM recalls"))
+
     async def start(self, text: str) -> None:
         await self.assistant.stop()
         await self.assistant.launch()
@@ -76,6 +80,8 @@ class Side:
     async def look(self) -> None:
         for text in ("/conversations", "/memory", "/undo"):
             self.figures[f"{text}, ms"].append(await self.command(text))
+            await self.world.settled()  # The answer may have more parts.
+            self.operator.catches_up()
         for name, request in (("Status", GetStatus()), ("Metrics", GetMetrics())):
             began = time.monotonic()
             await asyncio.to_thread(remote.ask, Home(self.assistant.home), request)
@@ -83,6 +89,20 @@ class Side:
         began = time.monotonic()
         await self.assistant.status()
         self.figures["sayso status, ms"].append(1000 * (time.monotonic() - began))
+
+
+async def talk(sides: list[Side], name: str, *, grammar: bool) -> None:
+    """A conversation of 25 messages on each side."""
+    for side in sides:
+        await side.command("/new")
+    before = [(side.cpu(), side.recalled()) for side in sides]
+    for number in range(25):
+        text = _WORDS.some(15, grammar=grammar)
+        for side in sides[:: (-1) ** number]:
+            side.figures[name].append(1000 * await reply_time(side.operator, text))
+    for side, (cpu, recalled) in zip(sides, before, strict=True):
+        side.figures[f"{name}:  the daemon's CPU, ms"].append((side.cpu() - cpu) / 25)
+        side.figures[f"{name}:  memories recalled"].append((side.recalled() - recalled) / 25)
 
 
 async def compare(sides: list[Side], rounds: int) -> bool:
@@ -95,15 +115,8 @@ async def compare(sides: list[Side], rounds: int) -> bool:
         for side in sides[:: (-1) ** number]:
             await side.start(text)
     for _ in range(rounds):
-        for side in sides:
-            await side.command("/new")
-        before = [side.cpu() for side in sides]
-        for number in range(25):
-            text = _WORDS.some(15)
-            for side in sides[:: (-1) ** number]:
-                side.figures[_BOUND[1]].append(1000 * await reply_time(side.operator, text))
-        for side, cpu in zip(sides, before, strict=True):
-            side.figures["  the daemon's CPU a turn, ms"].append((side.cpu() - cpu) / 25)
+        await talk(sides, _BOUND[1], grammar=True)
+        await talk(sides, "With no grammar words, ms", grammar=False)
     await asyncio.sleep(1)
     before = [side.cpu() for side in sides]
     await asyncio.sleep(20)
@@ -117,7 +130,8 @@ async def compare(sides: list[Side], rounds: int) -> bool:
     within = True
     for name in sides[0].figures:
         empty, old = (statistics.median(side.figures[name]) for side in sides)
-        print(f"{name:32}{empty:8.1f}{old:8.1f}" + (f"{old / empty:7.2f}" if empty else ""))
+        ratio = f"{old / empty:7.2f}" if empty else ""
+        print(f"{name.rpartition(':')[2]:32}{empty:8.1f}{old:8.1f}{ratio}")
         within &= name not in _BOUND or old <= 1.2 * empty
     return within
 

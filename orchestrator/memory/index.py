@@ -101,6 +101,9 @@ class Index:
     async def catch_up(self) -> None:
         """Index, and embed, whatever is new."""
         await self._add_memories()
+        if self._db.value("SELECT 1 FROM memories LIMIT 1"):
+            with self._db.transaction("recall"):  # Each message searches every segment of this.
+                self._db.change("INSERT INTO recall_memories (recall_memories) VALUES ('optimize')")
         await self._add_lines()
         if self._vectors:
             await self._vectors.catch_up()

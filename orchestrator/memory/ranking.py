@@ -1,6 +1,7 @@
 """Chooses the best messages and memories: the store gives candidates, and these are scored."""
 
 import heapq
+import itertools
 import json
 import math
 import statistics
@@ -213,9 +214,11 @@ def match(words: Iterable[str], joint: str = "OR") -> str:
 
 def _bears_on(title: set[str], words: set[str], asked: Sequence[str]) -> bool:
     """Whether the words that a memory and a message share are a fair part of both."""
-    own = sum(map(telling, title | words))
     shared = sum(2 if term in title else term in words for term in asked)
-    return shared > 0 and shared >= 0.25 * math.sqrt(min(own, 12) * len(asked))
+    if shared >= 0.25 * math.sqrt(12 * len(asked)):
+        return shared > 0
+    own = len(list(itertools.islice(filter(telling, title | words), 12)))
+    return shared > 0 and shared >= 0.25 * math.sqrt(own * len(asked))
 
 
 def _rarity(holders: int, total: int) -> float:

@@ -21,9 +21,10 @@ def metrics(status: Status) -> Report:
 
 def _lines(status: Status) -> Iterator[str]:
     db, now = status.store.db, status.report().data
-    for name, (column, about) in _SPENT.items():
-        spent = db.rows(f"SELECT model, total({column}) FROM spending GROUP BY 1")
-        yield from _family(name, about, dict(spent), "model")
+    totals = ", ".join(f"total({column})" for column, _ in _SPENT.values())
+    spent = db.rows(f"SELECT model, {totals} FROM spending GROUP BY 1")
+    for place, (name, (_, about)) in enumerate(_SPENT.items(), 1):
+        yield from _family(name, about, {row[0]: row[place] for row in spent}, "model")
     for table in ("events", "turns"):
         count = db.value(f"SELECT max(id) FROM {table}") or 0
         yield from _family(f"{table}_total", f"The {table} in the store.", {"": count})
