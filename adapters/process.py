@@ -17,6 +17,7 @@ from wire.bus import Bus, Login
 from wire.codec import Event, decode
 from wire.logs import log_to_stdout
 from wire.problem import Problem
+from wire.weight import collect_once_started
 
 GIVE_UP = 78
 """The exit code for a fault that a restart would not mend."""
@@ -62,6 +63,7 @@ def _die_with_daemon() -> None:
 
 
 async def _serve(briefing: Briefing, serve: Serve) -> None:
+    collect_once_started()
     bus = Bus(briefing.login)
     await bus.connect()
     link = Link(bus, briefing.pulse_seconds)

@@ -30,6 +30,7 @@ from wire.bus import Bus
 from wire.codec import encode
 from wire.logs import log_to_stdout
 from wire.subjects import CORE, OPERATOR, TERMINAL, WEB
+from wire.weight import collect_once_started
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ def run(home: Home, passphrase: str | None = None) -> None:
 
 
 async def _serve(home: Home, settings: Settings, store: Store, secrets: Mapping[str, str]) -> None:
+    collect_once_started()
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

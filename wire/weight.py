@@ -1,4 +1,4 @@
-"""Gives the system back the memory that a large file took."""
+"""Keeps a long-lived process from holding memory that it no longer needs."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,11 @@ import gc
 
 _LARGE = 2 << 20
 _timers: list[asyncio.TimerHandle] = []
+
+
+def collect_once_started() -> None:
+    """Starting puts collection off, which would let megabytes of garbage pile up for good."""
+    asyncio.get_running_loop().call_later(5, gc.set_threshold, 2000)
 
 
 def shed_after(size: int) -> None:
