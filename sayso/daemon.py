@@ -29,12 +29,14 @@ from wire.bus import Bus
 from wire.codec import encode
 from wire.logs import log_to_stdout
 from wire.subjects import CORE, OPERATOR, TERMINAL, WEB
+from wire.weight import collect_once_started
 
 log = logging.getLogger(__name__)
 
 
 async def serve(home: Home, store: Store, waiting: dict[str, Process]) -> None:
     """Until a signal says to stop."""
+    collect_once_started()
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

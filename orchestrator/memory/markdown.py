@@ -26,18 +26,18 @@ _MARKUP = re.compile(rf"##.*|#\s.*|>.*|{_FENCE.pattern}|{_RULE.pattern}")
 _AS_TEXT = "If this line is text, put a \\ before it."
 
 
-def write(memories: Iterable[Memory]) -> str:
-    lines = ["# Memory"]
+def write(memories: Iterable[Memory]) -> Iterator[str]:
+    yield "# Memory\n"
     for memory in memories:
         rows = tidy(memory.content.replace("\0", "")).split("\n")
         closing = " ##" * memory.topic.endswith("#")
-        lines += ["", f"## {memory.topic}{closing}", ""]
+        lines = ["", f"## {memory.topic}{closing}", ""]
         lines += ["\\" * _is_markup(row) + row for row in rows] + [""]
         for label, name in _FIELDS.items():
             if (value := getattr(memory, name)) not in (None, ""):
                 shown = _time(value) if name in ("at", "expires") else " ".join(str(value).split())
                 lines.append(f"> {label}: {shown}")
-    return "\n".join([*lines, ""]).replace("\0", "")  # With one, the file would not be text.
+        yield "\n".join([*lines, ""]).replace("\0", "")  # With one, the file would not be text.
 
 
 def read(text: str) -> list[Note]:
