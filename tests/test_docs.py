@@ -35,7 +35,7 @@ def blocks(language):
 def commands():
     """The arguments of each, without the parts in [brackets], and then with them."""
     for place, block in blocks("sh"):
-        start = r"(?m)(?:^|\$\(|\| *)(?:\w+=\S* +)*(?:sayso|scripts/run)(?= |$)([^\n)>|]*)"
+        start = r"(?m)(?:^|\$\(|[|&;] *)(?:\w+=\S* +)*(?:sayso|scripts/run)(?= |$)([^\n)>|&]*)"
         for line in re.findall(start, block.replace("\\\n", "")):
             for form in dict.fromkeys(re.sub(r" \[(.*?)\]", to, line) for to in ("", r" \1")):
                 yield place, shlex.split(form, comments=True)

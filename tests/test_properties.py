@@ -13,10 +13,10 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
 from orchestrator.gate.approvals import Approvals
 from orchestrator.models.errors import ModelError
-from orchestrator.models.http import DIALECTS, MALFORMED
+from orchestrator.models.http import MALFORMED, dialect_of
 from orchestrator.models.messages import Advice, Prompt, Said
 from orchestrator.models.quirks import tidy
-from orchestrator.models.settings import ModelSettings, choose
+from orchestrator.models.settings import PROVIDERS, ModelSettings, choose
 from orchestrator.models.stream import Events
 from orchestrator.store.audit import verify
 from orchestrator.store.log import Scope
@@ -33,6 +33,7 @@ from tests.sim.model import (
 )
 from wire.outbound import Delivery, EditMessage, plain
 
+DIALECTS = {each.api: dialect_of(each.api) for each in PROVIDERS.values()}
 ROUTES = st.sampled_from([Route("telegram", "1"), Route("discord", "2")])
 DECISIONS = st.sampled_from(["approved", "denied", "cancelled"])
 
@@ -120,7 +121,7 @@ TestApprovalLife = ApprovalLife.TestCase
 WIRES = {
     "chat": openai_wire,
     "responses": responses_wire,
-    "messages": anthropic_wire,
+    "anthropic": anthropic_wire,
     "ollama": ollama_wire,
 }
 APIS = st.sampled_from(list(WIRES))

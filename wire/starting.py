@@ -8,7 +8,6 @@ import os
 import ssl
 import sys
 from collections.abc import Iterator
-from types import ModuleType
 
 _MANY_ROOTS = 50
 
@@ -19,8 +18,8 @@ def hurry() -> None:
     atexit.register(gc.freeze)
     # It would read every installed package's metadata, in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    if "aiohttp" not in sys.modules:  # nats would load these, for web sockets and JetStream.
-        sys.modules.update({"aiohttp": None, "nats.js": ModuleType("nats.js")})  # type: ignore[dict-item]
+    if "aiohttp" not in sys.modules:  # nats would load it, for web sockets that we do not use.
+        sys.modules["aiohttp"] = None  # type: ignore[assignment]
         importlib.import_module("nats")
         del sys.modules["aiohttp"]
 

@@ -5,6 +5,7 @@ import importlib
 import json
 import urllib.request
 from collections.abc import AsyncIterator
+from typing import cast
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -24,8 +25,7 @@ class HttpModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = f"{endpoint.provider}/{endpoint.model}"
         self._endpoint = endpoint
-        module = importlib.import_module(f"{__package__}.{endpoint.api}")
-        self._dialect: type[Dialect] = getattr(module, endpoint.api.capitalize())
+        self._dialect = dialect_of(endpoint.api)
         self._known: dict[str, Json] = {}
         stall = endpoint.settings.stall_seconds
         self._session = aiohttp.ClientSession(
@@ -91,6 +91,11 @@ class HttpModel:
                     wait = float(reply.headers.get("Retry-After", 0))
                 raise refusal(self._endpoint, reply.status, said, wait)
             yield reply
+
+
+def dialect_of(api: str) -> type[Dialect]:
+    module = importlib.import_module(f"{__package__}.{api}")
+    return cast(type[Dialect], getattr(module, api.capitalize()))
 
 
 async def _chunks(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
