@@ -8,7 +8,10 @@ import sys
 import venv
 from pathlib import Path
 
+import aiohttp
 import pytest
+
+from tests.harness.browser import link_to
 
 ROOT = Path(__file__).parent.parent
 
@@ -55,3 +58,9 @@ async def test_an_installed_copy_rehearses_and_runs(world, telegram, discord, tm
     for operator in (telegram, discord):
         await operator.says("Hello")
         await operator.sees("You said: Hello")
+
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
+        await browser.get(link := await link_to(assistant), raise_for_status=True)
+        for asset in (ROOT / "adapters/web/static").iterdir():
+            served = await browser.get(f"{link.partition('/enter')[0]}/{asset.name}")
+            assert await served.read() == asset.read_bytes()
