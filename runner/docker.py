@@ -174,6 +174,8 @@ class Docker:
         host = os.environ.get("DOCKER_HOST") or next((f"unix://{s}" for s in sockets), None)
         if not host:
             raise Unavailable("Docker is not running")
+        if host.startswith("unix:///") and not os.path.exists(host.removeprefix("unix://")):
+            raise Unavailable(f"Docker does not answer at {host}")  # Its library weighs 9 MB.
         import docker
 
         self._host = host

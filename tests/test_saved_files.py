@@ -148,7 +148,7 @@ def test_a_slip_in_the_memory_file_never_becomes_text(row, message):
 )
 def test_any_memory_comes_back_from_the_file(topic, pieces):
     content = "".join(pieces).strip()
-    written = markdown.write([Memory(topic, content, "Why.")] * 2).encode()
+    written = "".join(markdown.write([Memory(topic, content, "Why.")] * 2)).encode()
 
     found = [(note.topic, note.content) for note in markdown.read(text.plain(written))]
     assert found == [(topic, text.tidy(content).strip())] * 2

@@ -7,7 +7,8 @@ if __name__ == "__main__":
 
     hurry()
     # Our libraries load these merely because they are installed, at a cost of 25 MB.
-    sys.modules.update(dict.fromkeys(("aiohttp", "cryptography", "httpx._main")))  # type: ignore[arg-type]
+    unwanted = "aiohttp", "cryptography", "httpx._main", "pytz"
+    sys.modules.update(dict.fromkeys(unwanted))  # type: ignore[arg-type]
 
     from adapters.process import main
     from adapters.telegram.adapter import Telegram

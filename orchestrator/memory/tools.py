@@ -59,7 +59,7 @@ def keep(
 
 
 class ReadMemory(Tool, frozen=True):
-    """Search your memories and all past conversations."""
+    """Search memories and past conversations."""
 
     name: ClassVar = "memory.read"
     kind: ClassVar = "memory"

@@ -20,7 +20,7 @@ _TOKENS_A_DOLLAR = 1_000_000
 
 
 class StartMission(Tool, frozen=True):
-    """Start a mission: a goal that you work at alone for days."""
+    """Start work on a goal, alone and for days."""
 
     name: ClassVar = "mission.start"
     kind: ClassVar = "jobs"

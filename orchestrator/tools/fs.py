@@ -31,7 +31,7 @@ class ReadFile(Tool, frozen=True):
     path: FilePath
     first_line: int = Field(default=1, ge=1)
     last_line: int = Field(default=1 << 31, ge=1)
-    offset: int = Field(default=0, ge=0, description="Characters to skip.")
+    offset: int = Field(default=0, ge=0, description="In characters.")
 
     async def effects(self, job: Job) -> list[Effect]:
         return [Read(files.resolve(job.bench.workspace, self.path))]
@@ -92,7 +92,7 @@ class WriteFile(Tool, frozen=True):
 
 
 class DeleteFile(Tool, frozen=True):
-    """Delete one file, or an empty folder."""
+    """Delete a file or an empty folder."""
 
     name: ClassVar = "fs.delete"
     kind: ClassVar = "write"

@@ -170,7 +170,7 @@ class Fetch(_Web, frozen=True):
 
 
 class Extract(_Web, frozen=True):
-    """Get the text of a web page or a PDF. Use links exactly as given."""
+    """Read a web page or a PDF. Use links exactly as given."""
 
     name: ClassVar = "web.extract"
     repeatable: ClassVar = True
