@@ -1,13 +1,14 @@
 """Encryption, keys, secrets and the chained log."""
 
 import contextlib
+import os
 import shutil
 import signal
 import sys
 
 import pytest
 
-from orchestrator.store import keys, migrate
+from orchestrator.store import database, keys, migrate
 from orchestrator.store.log import NOWHERE
 from orchestrator.store.store import Store
 from tests.harness.model import call, say
@@ -23,6 +24,18 @@ def fill(assistant, passphrase=""):
     with contextlib.closing(store), store.db.transaction():
         for number in range(1, 11):
             store.log.append("note", NOWHERE, f"Text {number}")
+
+
+def test_at_a_start_the_head_is_not_synced_ahead_of_the_log(tmp_path, monkeypatch):
+    synced = []
+    with contextlib.closing(Store.open(tmp_path, str)) as killed:
+        with killed.db.transaction(sync=False):
+            killed.log.append("note")
+        monkeypatch.setattr(database, "_flush", lambda journal: synced.append("log"))
+        monkeypatch.setattr(os, "fsync", lambda file: synced.append("head"))
+        Store.open(tmp_path, str).close()
+
+    assert synced == ["log", "head"]
 
 
 async def test_no_file_in_the_home_holds_a_message_in_the_clear(world, telegram, assistant, model):

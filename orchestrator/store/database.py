@@ -184,9 +184,13 @@ class Database:
         """Put all that has been committed on the disk, while other work goes on."""
         with self._explained():
             try:
-                await asyncio.to_thread(_flush, f"{self.path}-wal")
+                await asyncio.to_thread(self.flush)
             except OSError:
                 raise apsw.IOError from None
+
+    def flush(self) -> None:
+        """The same, but it blocks."""
+        _flush(f"{self.path}-wal")
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call this once the open transaction is committed, and never if it fails."""

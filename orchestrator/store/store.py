@@ -38,6 +38,7 @@ class Store:
                 self.log.append(BROKEN, fault=fault)
                 self.incidents.note(f"The log is not whole, so open work is cancelled. {fault}")
                 db.set_meta(REWOUND, 1)
+        db.flush()  # A process that was killed may have left commits that are not on the disk.
         self.log.write_head(sync=True)
 
     @classmethod
