@@ -38,6 +38,17 @@ async def test_whoever_sends_the_code_becomes_the_operator(world, operator, assi
     assert len(model.requests) == 2
 
 
+@pytest.mark.fresh
+async def test_what_comes_with_the_code_in_another_chat_is_answered(world, telegram, assistant):
+    assistant.configure(telegram={"operator_id": None})
+    topic = telegram.sim.topic(telegram.id, "Garden")
+    await world.start()
+
+    await telegram.says(code_in(assistant.output))
+    await telegram.sim.say("Hello", thread_id=topic)  # One poll brings both.
+    await telegram.sees("You said: Hello")
+
+
 def test_a_code_expires():
     now = [0.0]
     pairing = Pairing(lambda: now[0])
