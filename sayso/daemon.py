@@ -19,7 +19,7 @@ from orchestrator.turns.bounds import TurnLimits
 from sayso.adapters import Launch
 from sayso.assembly import Orchestrator
 from sayso.broker import Broker
-from sayso.children import Child, brief, dismiss, spawn_adapter
+from sayso.children import Child, brief, dismiss, kill, spawn_adapter
 from sayso.credentials import own_secrets
 from sayso.home import Home
 from sayso.launching import TOKENS, Process
@@ -103,6 +103,8 @@ async def running(
             children[name] = _adapter(channels[name], launch.command, briefing, bus, limits)
             if waiting and name in waiting:
                 children[name].process = brief(waiting.pop(name), briefing)
+        while waiting:  # Such as one that another host runs, whose token is still kept here.
+            await kill(waiting.popitem()[1])
         orchestrator.watch.probes += [child.troubles for child in children.values()]
         jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
         jobs += [orchestrator.keep_house, orchestrator.keep_index, *orchestrator.unattended.tasks()]

@@ -124,6 +124,15 @@ async def test_nothing_is_lost_or_run_twice_as_each_node_dies_in_turn(
 
 
 @pytest.mark.fresh
+async def test_a_token_left_beside_the_daemon_leaves_no_process_there(assistant, telegram, far):
+    await far("telegram")
+    assert assistant.env[telegram.token]
+    await assistant.start()
+
+    assert assistant.child("telegram") is None
+
+
+@pytest.mark.fresh
 async def test_a_declared_adapter_pairs_from_afar_and_every_face_works(
     assistant, cluster, far, tmp_path
 ):
