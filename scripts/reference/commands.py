@@ -17,7 +17,7 @@ _PAGES = {
     "[Cards](using.md#cards)": "/pending /deny",
     "[Always](using.md#always)": "/grants grants",
     "[Undo](using.md#undo)": "/undo",
-    "[Using Sayso](using.md#commands)": "/stop /trace !command",
+    "[Using Sayso](using.md#commands)": "/stop /trace !command trace",
     "[Conversations](chat.md#conversations)": (
         "/new /conversations /resume /branch /retry /use /compact /export /redact /delete"
     ),
@@ -32,7 +32,8 @@ _PAGES = {
     "[Set-up](setup.md)": "setup doctor service logs completion pair",
     "[The store's key](setup.md#the-stores-key)": "rekey",
     "[Console](console.md)": "web",
-    "[Adapters](adapters.md)": "adapter",
+    "[Adapters](adapters.md#checking-it)": "adapter",
+    "[Cluster](cluster.md)": "bus adapter_run",
     "[Tools](tools.md)": "tools",
     "[MCP servers](tools.md#mcp-servers)": "mcp",
     "[Artifacts](tools.md#artifacts)": "artifacts",
@@ -49,7 +50,7 @@ def chat() -> str:
 
 
 def shell() -> str:
-    return table(("Command", "What it does", "See"), _rows(parser(), (), ""))
+    return table(("Command", "What it does", "See"), _rows(parser(), ()))
 
 
 def _help() -> str:
@@ -72,22 +73,20 @@ def _help() -> str:
     return answer.stdout
 
 
-def _rows(
-    command: argparse.ArgumentParser, words: tuple[str, ...], family: str
-) -> Iterator[list[str]]:
-    summary = f"{family}{command.description}"
-    usage, meanings = ["sayso", *words], [_sentence(summary)]
+def _rows(command: argparse.ArgumentParser, words: tuple[str, ...]) -> Iterator[list[str]]:
+    usage, meanings = ["sayso", *words], [_sentence(str(command.description))]
     for action in sorted(command._actions, key=lambda action: not action.option_strings):
         if isinstance(action, argparse._SubParsersAction):
             for name, inner in action.choices.items():
-                yield from _rows(inner, (*words, name), f"{summary}: " if words else "")
+                yield from _rows(inner, (*words, name))
             return
         if action.dest not in ("help", "instance") and action.help != argparse.SUPPRESS:
             usage.append(_usage(action))
             if action.help:
                 label = action.option_strings[-1] if action.option_strings else _value(action)
                 meanings.append(f"`{label}`: {action.help}.")
-    yield [f"`{' '.join(usage)}`", " ".join(meanings), _LINKS.get(words[0], "")]
+    link = _LINKS.get("_".join(words)) or _LINKS.get(words[0], "")
+    yield [f"`{' '.join(usage)}`", " ".join(meanings), link]
 
 
 def _usage(action: argparse.Action) -> str:
