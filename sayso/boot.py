@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import signal
 import sys
 from argparse import Namespace
 
@@ -22,13 +23,17 @@ def run(home: Home, options: Namespace) -> int:
 
 
 async def _serve(home: Home, store: Store) -> None:
+    # Left to asyncio, Ctrl-C would cancel this task, which can hang while it launches a process.
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     known = {**store.secrets.all(), **{name: True for name, value in os.environ.items() if value}}
     waiting = {name: await spawn(command_of(name)) for name, key in TOKENS.items() if key in known}
     try:
         with roots_on_demand():  # aiohttp makes its contexts as it is imported.
             from sayso import daemon
 
-        await daemon.serve(home, store, waiting)
+        await daemon.serve(home, store, waiting, stop)
     finally:
         for unused in waiting.values():
             with contextlib.suppress(ProcessLookupError):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
@@ -34,12 +33,8 @@ from wire.weight import collect_once_started
 log = logging.getLogger(__name__)
 
 
-async def serve(home: Home, store: Store, waiting: dict[str, Process]) -> None:
-    """Until a signal says to stop."""
+async def serve(home: Home, store: Store, waiting: dict[str, Process], stop: asyncio.Event) -> None:
     collect_once_started()
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     secrets = own_secrets(store, settings := load(home.settings))
     log_to_stdout(store.secrets.known())
     panel = Panel.build(settings.model, settings.models, secrets)

@@ -334,3 +334,12 @@ async def test_a_full_disk_is_reported_and_nothing_is_lost(
     await until(lambda: count(telegram, "Cleared after") + count(discord, "Cleared after"))
     assert count(telegram, "Incident: ") + count(discord, "Incident: ") == 1
     assert (await world.assistant.cli("audit", "verify")).code == 0
+
+
+async def test_ctrl_c_while_the_daemon_loads_stops_it(assistant, telegram):
+    await assistant.launch()
+    adapter = await until(lambda: assistant.child("telegram"))
+    assistant.process.send_signal(signal.SIGINT)
+
+    await until(lambda: assistant.process.returncode is not None)
+    assert assistant.process.returncode == 0 and not adapter.is_running()
