@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
@@ -19,7 +18,7 @@ from orchestrator.turns.bounds import TurnLimits
 from sayso.adapters import Launch
 from sayso.assembly import Orchestrator
 from sayso.broker import Broker
-from sayso.children import Child, brief, dismiss, spawn_adapter
+from sayso.children import Child, brief, dismiss, kill, spawn_adapter
 from sayso.credentials import own_secrets
 from sayso.home import Home
 from sayso.launching import TOKENS, Process
@@ -34,12 +33,8 @@ from wire.weight import collect_once_started
 log = logging.getLogger(__name__)
 
 
-async def serve(home: Home, store: Store, waiting: dict[str, Process]) -> None:
-    """Until a signal says to stop."""
+async def serve(home: Home, store: Store, waiting: dict[str, Process], stop: asyncio.Event) -> None:
     collect_once_started()
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     secrets = own_secrets(store, settings := load(home.settings))
     log_to_stdout(store.secrets.known())
     panel = Panel.build(settings.model, settings.models, secrets)
@@ -103,6 +98,8 @@ async def running(
             children[name] = _adapter(channels[name], launch.command, briefing, bus, limits)
             if waiting and name in waiting:
                 children[name].process = brief(waiting.pop(name), briefing)
+        while waiting:  # Such as one that another host runs, whose token is still kept here.
+            await kill(waiting.popitem()[1])
         orchestrator.watch.probes += [child.troubles for child in children.values()]
         jobs = [orchestrator.find_sandbox, orchestrator.keep_time, orchestrator.watch.tell]
         jobs += [orchestrator.keep_house, orchestrator.keep_index, *orchestrator.unattended.tasks()]
