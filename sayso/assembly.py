@@ -32,8 +32,10 @@ from sayso.home import Home
 from sayso.settings import Settings
 from sayso.toolbox import Toolbox
 from wire.bus import Bus
+from wire.weight import shed
 
 log = logging.getLogger(__name__)
+_EVENTS_A_SHED = 2000
 _CRASHING = {"daemon": "Sayso keeps crashing, or being killed. See its log, and the system's."}
 
 
@@ -93,13 +95,16 @@ class Orchestrator:
 
     async def keep_time(self) -> None:
         """Look at stored deadlines often, since one long sleep would miss a change of clock."""
-        limits, awake = self._limits, 0.0
+        limits, awake, shed_at = self._limits, 0.0, self._store.log.newest
         tick = min(
             limits.card_seconds / 2, limits.nudge_seconds / 2, limits.incident_seconds / 4, 10
         )
         while True:
             with contextlib.suppress(StoreFailed):
                 await self._store.log.durable()
+                if (newest := self._store.log.newest) - shed_at > _EVENTS_A_SHED:
+                    shed_at = newest
+                    shed()
                 self._approvals.expire()
                 self._persona.publish()
                 self._approvals.nudge(limits.nudge_seconds, self.roster.reachable())

@@ -20,10 +20,10 @@ def shed_after(size: int) -> None:
             loop = asyncio.get_running_loop()
             for timer in _timers:
                 timer.cancel()
-            _timers[:] = [loop.call_later(seconds, _shed) for seconds in (2, 90)]
+            _timers[:] = [loop.call_later(seconds, shed) for seconds in (2, 90)]
 
 
-def _shed() -> None:
+def shed() -> None:
     """HTTP libraries leave bodies in cycles, and glibc keeps freed memory for its next use."""
     gc.collect()
     with contextlib.suppress(ImportError, AttributeError, OSError):  # There is no glibc.

@@ -6,26 +6,34 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Protocol
 
 import orjson
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 Json = dict[str, Any]
 BYTES, _IMAGE_TOKENS = 4, 1500
 """Bytes in a token, and tokens in an image."""
 
 
-class Text(BaseModel, frozen=True):
+UNCACHED = ConfigDict(cache_strings="keys")
+"""pydantic would keep 16,000 short strings, and each call has an id of its own."""
+
+
+class _Stored(BaseModel, frozen=True):
+    model_config = UNCACHED
+
+
+class Text(_Stored, frozen=True):
     kind: Literal["text"] = "text"
     text: str
     native: Json = Field(default_factory=dict)
     """Fields that go back unchanged, and only to the model that sent them."""
 
 
-class Reasoning(BaseModel, frozen=True):
+class Reasoning(_Stored, frozen=True):
     kind: Literal["reasoning"] = "reasoning"
     native: Json
 
 
-class Call(BaseModel, frozen=True):
+class Call(_Stored, frozen=True):
     kind: Literal["call"] = "call"
     id: str
     name: str
@@ -60,7 +68,7 @@ def _depth(value: object) -> int:
 Part = Annotated[Text | Reasoning | Call, Field(discriminator="kind")]
 
 
-class Image(BaseModel, frozen=True):
+class Image(_Stored, frozen=True):
     """A JPEG. History holds the artifact's number, and a request its `data` too, in base64."""
 
     artifact: int
@@ -71,7 +79,7 @@ class Image(BaseModel, frozen=True):
         return f"data:image/jpeg;base64,{self.data}"
 
 
-class Said(BaseModel, frozen=True):
+class Said(_Stored, frozen=True):
     """What the operator wrote, or a note from Sayso in their place in the dialogue."""
 
     kind: Literal["said"] = "said"
@@ -85,7 +93,7 @@ class Said(BaseModel, frozen=True):
         return Said(text=self.text + lost, typed=self.typed)
 
 
-class Advice(BaseModel, frozen=True):
+class Advice(_Stored, frozen=True):
     kind: Literal["advice"] = "advice"
     parts: list[Part]
     author: str = ""
@@ -105,7 +113,7 @@ class Advice(BaseModel, frozen=True):
         return Advice(parts=parts, author=self.author)
 
 
-class Result(BaseModel, frozen=True):
+class Result(_Stored, frozen=True):
     kind: Literal["result"] = "result"
     call_id: str
     name: str

@@ -110,6 +110,11 @@ class Log(TraceSink):
     def link(self, previous: str, row: Row) -> str:
         return self._sign(b"event", orjson.dumps([previous, *row]))
 
+    @property
+    def newest(self) -> int:
+        """The last event that is on the disk."""
+        return self._committed
+
     async def durable(self, event: int | None = None) -> None:
         """Wait until that event, or the newest, would outlast a power cut.
 

@@ -5,12 +5,12 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel, TypeAdapter
 
-from orchestrator.models.messages import Advice, Entry, Said
+from orchestrator.models.messages import UNCACHED, Advice, Entry, Said
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
 
 Origin = Literal["operator", "passed on", "model", "tool", "memory", "report", "sayso"]
-ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry, config=UNCACHED)
 
 
 @dataclass(frozen=True)
