@@ -59,7 +59,9 @@ class Traffic:
         world.assistant.configure(
             roles={"default": {"ask": ["shell.exec"]}},
             model={"working_tokens": 100_000},  # The model finds the open jobs in its context.
-            limits={"nudge_seconds": 86_400},  # Each card is answered on its own platform.
+            # Each card is answered on its own platform. One turn may take in many jobs, and must
+            # not be cut short because five of them in a row are denied.
+            limits={"nudge_seconds": 86_400, "failures": 1000, "steps": 1000},
         )
 
     async def send(self, platform: str, kind: str, source: str = "chat") -> None:
