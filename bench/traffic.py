@@ -59,6 +59,7 @@ class Traffic:
         world.assistant.configure(
             roles={"default": {"ask": ["shell.exec"]}},
             model={"working_tokens": 100_000},  # The model finds the open jobs in its context.
+            spending={"day_tokens": 10**12, "month_tokens": 10**12},  # Nobody would tap its card.
             # Each card is answered on its own platform. One turn may take in many jobs, and must
             # not be cut short because five of them in a row are denied.
             limits={"nudge_seconds": 86_400, "failures": 1000, "steps": 1000},
