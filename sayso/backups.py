@@ -71,7 +71,7 @@ def restore(home: Home, source: Path, *, replace: bool) -> None:
         print(f"The backup's log is not whole. {fault}", file=sys.stderr)
     print(f"Restored {source} into {home.path}. Open turns cancelled: {cancelled}.")
     if lock == secret:
-        print("The store opens with the backup's passphrase. `sayso rekey` changes that.")
+        print(f"The store opens with the backup's passphrase. `{home.program} rekey` changes that.")
     if kept:
         print(f"{kept:,} files were in the home already, and stay as they were.")
     if aside:

@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 
 from orchestrator.store.keys import write_private
-from sayso import consulting, prompts, remote
+from sayso import consulting, remote
 from sayso.home import Home
 from wire.console import CloseConsole, OpenConsole
 
@@ -17,12 +17,12 @@ def web(home: Home, options: Namespace) -> int:
         report = remote.ask(home, CloseConsole())
         print(report.text if report else "Sayso is not running.")
         return 0 if report is None or report.ok else 1
-    sayso = prompts.program(options)
     if remote.start(home):
-        print(f"Started Sayso in the background. `{sayso} stop` stops it.", file=sys.stderr)
+        print(f"Started Sayso in the background. `{home.program} stop` stops it.", file=sys.stderr)
     print(link := consulting.demand(home, OpenConsole()).data["link"])
     print(
-        f"It works once, for ten minutes. `{sayso} web --stop` stops the console.", file=sys.stderr
+        f"It works once, for ten minutes. `{home.program} web --stop` stops the console.",
+        file=sys.stderr,
     )
     screen = sys.platform == "darwin" or any(
         map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))

@@ -177,6 +177,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace", line_buffering=True)
     hurry()
+    home = None
     try:
         family = options.handler.partition("_")[0]
         module = _MODULES.get(options.handler) or _MODULES.get(family, "commands")
@@ -184,7 +185,7 @@ def main() -> None:
         home = Home.find(getattr(options, "instance", None))
         sys.exit(getattr(commands, options.handler)(home, options))
     except Problem as problem:
-        sys.exit(str(problem))
+        sys.exit(home.addressed(str(problem)) if home else str(problem))
     except OSError as error:
         sys.exit(f"{error.filename or 'The system said'}: {error.strerror or error}.")
     except (KeyboardInterrupt, EOFError):

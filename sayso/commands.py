@@ -27,7 +27,8 @@ def rehearse(home: Home, options: Namespace) -> int:
 
 def start(home: Home, options: Namespace) -> int:
     if not remote.start(home):
-        print("Sayso was already running. For new settings or keys, `sayso stop` it first.")
+        stop = f"`{home.program} stop`"
+        print(f"Sayso was already running. For new settings or keys, {stop} it first.")
     deadline = time.monotonic() + 8  # For the channels' first word, good or bad.
     while report := remote.ask(home, control.GetStatus()):
         channels = report.data["channels"].values()
@@ -51,7 +52,7 @@ def status(home: Home, options: Namespace) -> int:
     if options.json:
         print(json.dumps(report.data if report else {"running": False}, indent=2))
     else:
-        print(report.text if report else NOT_RUNNING)
+        print(home.addressed(report.text if report else NOT_RUNNING))
     return 0 if report and report.ok else 1
 
 

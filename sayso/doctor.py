@@ -1,6 +1,5 @@
 """`sayso doctor`: tries each part, and gives the fix for each failure."""
 
-import re
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
@@ -36,8 +35,7 @@ def doctor(home: Home, options: Namespace) -> int:
         except (Problem, OSError) as problem:
             verdict, text = "FAIL", str(problem)
             failed.append(part)
-        text = re.sub(r"(?<=`)sayso(?= )", prompts.program(options), text)
-        prompts.say(f"{part}: {text}", f"{verdict:5}")
+        prompts.say(f"{part}: {home.addressed(text)}", f"{verdict:5}")
         return verdict != "FAIL"
 
     readable = tell("Settings", partial(_settings, home))

@@ -15,13 +15,23 @@ from wire.problem import Problem
 @dataclass(frozen=True)
 class Home:
     path: Path
+    instance: str | None = None
 
     @classmethod
     def find(cls, instance: str | None) -> "Home":
         if instance is not None and not re.fullmatch(r"[\w-]{1,40}", instance):
             raise Problem("An instance's name has only letters, digits, - and _.")
         chosen = f"~/.sayso-{instance}" if instance else os.environ.get("SAYSO_HOME") or "~/.sayso"
-        return cls(Path(os.path.abspath(os.path.expanduser(chosen))))
+        return cls(Path(os.path.abspath(os.path.expanduser(chosen))), instance)
+
+    @property
+    def program(self) -> str:
+        """How a command for this home begins."""
+        return f"sayso --instance {self.instance}" if self.instance else "sayso"
+
+    def addressed(self, advice: str) -> str:
+        """Make the commands that it names act on this home. A login comes from another host's."""
+        return re.sub(r"(?<=`)sayso(?= (?!--instance|bus login))", self.program, advice)
 
     @property
     def settings(self) -> Path:

@@ -62,7 +62,7 @@ def bus_join(home: Home, options: Namespace) -> int:
     home.create()
     path = _login_file(home, name := briefing.login.user)
     write_private(path, encode(briefing).decode())
-    print(f"Kept the login in {path}. Now run `sayso adapter run {name}`.")
+    print(f"Kept the login in {path}. Now run `{home.program} adapter run {name}`.")
     return 0
 
 

@@ -6,7 +6,6 @@ import select
 import shutil
 import sys
 import textwrap
-from argparse import Namespace
 from collections.abc import Mapping
 
 
@@ -53,11 +52,6 @@ def interrupted(seconds: float) -> bool:
     if ready := bool(select.select([sys.stdin], [], [], seconds)[0]):
         sys.stdin.readline()
     return ready
-
-
-def program(options: Namespace) -> str:
-    """How a command for this instance begins."""
-    return f"sayso --instance {options.instance}" if "instance" in options else "sayso"
 
 
 def say(words: str, lead: str = "  ") -> None:

@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from collections import deque
 
-from sayso import managers, prompts, remote
+from sayso import managers, remote
 from sayso.home import Home
 from wire.problem import Problem
 
@@ -22,7 +22,7 @@ def service_install(home: Home, options: Namespace) -> int:
 
     if not (service := managers.available(home)):
         raise Problem("There is no systemd or launchd here. Have your supervisor run `sayso run`.")
-    _check_unattended(home, prompts.program(options))
+    _check_unattended(home)
     new = not service.file.exists()
     service.file.parent.mkdir(parents=True, exist_ok=True)
     write_private(service.file, service.describe(_variables(home)))
@@ -38,7 +38,7 @@ def service_install(home: Home, options: Namespace) -> int:
     return 0
 
 
-def _check_unattended(home: Home, sayso: str) -> None:
+def _check_unattended(home: Home) -> None:
     """A service can neither be asked for a passphrase, nor see this shell's variables."""
     from orchestrator.store.keys import uses_passphrase
     from sayso import credentials
@@ -47,13 +47,15 @@ def _check_unattended(home: Home, sayso: str) -> None:
     if uses_passphrase(home.path):
         raise Problem(
             "The store has a passphrase, and a service cannot ask for it. Stop Sayso and run "
-            f"`{sayso} rekey --key-file`, or go on with `{sayso} start`."
+            "`sayso rekey --key-file`, or go on with `sayso start`."
         )
     stored = credentials.stored(home)
     secrets = credentials.in_force(settings := load(home.settings), stored)
     needed = credentials.needed(settings, secrets)
     if missing := [name for name in needed if stored.get(name) != secrets[name]]:
-        steps = "".join(f"\n  printenv {name} | {sayso} secret set {name}" for name in missing)
+        steps = "".join(
+            f"\n  printenv {name} | {home.program} secret set {name}" for name in missing
+        )
         raise Problem(f"A service cannot see this shell's secrets. Store them first:{steps}")
 
 

@@ -46,7 +46,7 @@ def setup(home: Home, options: Namespace) -> int:
     except (KeyboardInterrupt, EOFError):
         print("\nStopped. What had worked so far is saved.")
         raise
-    _say_what_next(home, options, walk.wanting)
+    _say_what_next(home, walk.wanting)
     return 0
 
 
@@ -129,7 +129,8 @@ class _Walk:
             if prompts.confirm("Sayso is running with what it had before. Restart it?"):
                 remote.stop(self._home)
             else:
-                prompts.say("The changes count from `sayso stop` and `sayso start`.")
+                later = "The changes count from `sayso stop` and `sayso start`."
+                prompts.say(self._home.addressed(later))
         started = remote.start(self._home)
         prompts.say(f"✓ Sayso is running{' in the background' * started}.")
 
@@ -192,15 +193,14 @@ def _pair(home: Home) -> list[str]:
     return failing + [f"{name.capitalize()} (`sayso pair` prints a code)" for name in waiting]
 
 
-def _say_what_next(home: Home, options: Namespace, wanting: list[str]) -> None:
-    sayso = prompts.program(options)
+def _say_what_next(home: Home, wanting: list[str]) -> None:
     steps = {"": "chat in this terminal", "doctor": "try every part again", "stop": "stop it"}
     if managers.available(home) and not managers.installed(home):
         steps["service install"] = "keep it running after a reboot"
     listed = ", ".join(dict.fromkeys(wanting))
     print(f"\nNot working yet: {listed}." if wanting else "\nSayso is ready.")
     for command, purpose in steps.items():
-        prompts.say(f"{sayso} {command:17}{purpose}")
+        prompts.say(f"{home.program} {command:17}{purpose}")
     program = Path(sys.executable).with_name("sayso")
     if not shutil.which("sayso") and program.exists():
         print(f"`sayso` is not on your PATH. For this shell: alias sayso='{program}'")

@@ -8,15 +8,14 @@ from functools import partial
 
 from adapters.terminal import piped
 from adapters.terminal.dialogues import JsonQuestion, LineChat, Question, failed_as_json
-from sayso import prompts, remote
+from sayso import remote
 from sayso.home import Home
 from wire.problem import Problem
 
 
 def chat(home: Home, options: Namespace) -> int:
     if remote.start(home):
-        sayso = prompts.program(options)
-        print(f"Started Sayso in the background. `{sayso} stop` stops it.", file=sys.stderr)
+        print(f"Started Sayso in the background. `{home.program} stop` stops it.", file=sys.stderr)
     login = partial(remote.login, home)
     if os.isatty(0) and os.isatty(1) and os.environ.get("TERM") not in ("dumb", "unknown"):
         from adapters.terminal.chat import Chat
@@ -48,8 +47,7 @@ def _ask(home: Home, options: Namespace, kind: type[Question]) -> int:
     try:
         return _run(question)
     except KeyboardInterrupt:
-        sayso = prompts.program(options)
-        print(f"\nThe turn goes on. `{sayso} ask /stop` ends it.", file=sys.stderr)
+        print(f"\nThe turn goes on. `{home.program} ask /stop` ends it.", file=sys.stderr)
         raise
 
 

@@ -264,6 +264,12 @@ async def test_a_named_instance_has_a_launchd_agent_of_its_own(world, assistant,
     assert not agent.exists()
 
 
+async def test_advice_to_a_named_instance_names_it(assistant):
+    for command in ("status", "pair", "logs"):
+        ran = await assistant.cli("--instance", "work", command)
+        assert "`sayso --instance work start`" in ran.out + ran.err
+
+
 async def test_logs_shows_the_end_and_follows_a_new_file(assistant):
     assert "There is no log" in (await assistant.cli("logs")).err
     (log := assistant.home / "sayso.log").write_text("one\ntwo\nthree\n")
