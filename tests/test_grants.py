@@ -33,13 +33,15 @@ async def test_always_on_a_file_covers_its_folder_but_never_the_home(
 ):
     model.will(call("fs_write", path="~/documents/a", content="x"), say("Ok."))
     await telegram.says("Go")
-    await telegram.presses("Always", on=await telegram.sees_card("/documents and all in it"))
+    card = await telegram.sees_card(f"at or under {assistant.user}/documents")
+    assert f"under {assistant.user}/documents/a" not in card.text
+    await telegram.presses("Always", on=card)
     await telegram.sees("Ok.")
     await does(call("fs_write", path="~/documents/deep/b", content="x"))
 
     model.will(call("fs_write", path="~/loose", content="x"))
     await telegram.says("Go")
-    await telegram.sees_card(f"writing {assistant.user}/loose and all")
+    await telegram.sees_card(f"at or under {assistant.user}/loose")
     assert "/documents and all" in (await assistant.cli("grants", "list")).out
 
 

@@ -30,9 +30,9 @@ class Leave(NamedTuple):
 _NEVER = 1e11
 _WORDS = {
     "command": "exactly this command, with no network: {}",
-    "read": "reading {} and all in it",
-    "write": "writing {} and all in it",
-    "delete": "deleting {} and all in it",
+    "read": "reading anything at or under {}",
+    "write": "writing anything at or under {}",
+    "delete": "deleting anything at or under {}",
     "host": "{}, in a conversation that has read no outside text",
     "browsing": "browsing: public links that a search or a page gave",
     "action": "exactly this on the host: {}",
