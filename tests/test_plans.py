@@ -60,6 +60,9 @@ async def test_one_tap_runs_a_version_and_a_rollback_restores_the_one_before(
     await telegram.presses("Approve", on=await telegram.sees_card("Version 3"))
     await telegram.sees("allowed by the plan")
     assert outside.read_text() == "one"
+    await telegram.says("/plans")
+    listed = (await telegram.sees("version 3: Tidy up")).text
+    assert re.findall(rf"Plan {number[-1]}, version (\d).*rolled back", listed) == ["2"]
 
 
 async def test_a_plan_stops_at_a_failure_and_a_step_that_has_come_to_mean_more_asks(
