@@ -44,14 +44,14 @@ def answer(jobs: Sequence[Job], request: Request) -> Reply:
         if (step := len(results)) < len(steps):
             calls.append(ToolCall(*steps[step], f"job-{job.number}-{step}"))
             continue
-        unknown = "unknown" * any("outcome is unknown" in result for result in results)
         if work.sets_up and job.kind != "refuse":
-            lines.append(f"set {job.number} {unknown}")
+            lines.append(f"set {job.number}")
             continue
         if job.kind == "long":
             lines += [f"{job.number} line {n} of a long, long answer" for n in range(LINES)]
         if job.kind == "flaky" and not job.failed_once:
             job.failed_once, cut = True, 0
+        unknown = "unknown" * any("outcome is unknown" in result for result in results)
         lines.append(f"done {job.number} {secrets.token_hex(4)}{unknown}")
     if calls and any(work.in_run for work in works):
         lines = []  # A run sends nothing that it says beside a call.

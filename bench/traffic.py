@@ -164,8 +164,6 @@ class Traffic:
             job.answered_as = job.answered_as or place + order / 1000
             job.answers.append(mark)
             job.unknown |= mark.endswith("unknown")
-        for number in re.findall(r"set (\d+) unknown", text):
-            self.jobs[int(number)].unknown = True
         if found := re.search(r"Reminder: ring (\d+)", text):
             self.jobs[int(found[1])].answers.append(_token(message))
         if found := re.search(r"set aside your message “(?:job|task) (\d+)", text):

@@ -193,6 +193,41 @@ async def test_a_job_that_keeps_failing_pauses_itself(telegram, model, sets):
 
 
 @pytest.mark.equipped
+async def test_stopping_its_runs_does_not_pause_a_job(telegram, model, sets):
+    number = await sets(every="1d", prompt="Try.")
+    for _ in range(3):
+        model.will(call("web_post", url="http://hook.example/", body="hi"), say("So far."))
+        await telegram.says(f"/schedules run {number}")
+        card = await telegram.sees_card("hook.example")
+        await telegram.says("/stop")
+        await telegram.sees_settled(card, "Cancelled")
+    await telegram.says("/schedules")
+    assert "paused" not in (await telegram.sees(f"Job {number}: Try. ·")).text
+    await telegram.says(f"/schedules delete {number}")
+
+
+@pytest.mark.fresh
+@pytest.mark.parametrize(
+    ("tool", "fields"),
+    [("job.add", {"at": "1d", "prompt": "Go."}), ("mission.start", {"goal": "Go."})],
+)
+async def test_a_job_that_is_set_just_before_a_crash_is_set_once(
+    world, assistant, telegram, model, tool, fields
+):
+    point = assistant.arm("after:job.added")
+    await world.start()
+    model.will(call(tool.replace(".", "_"), **fields), say("It is set."), say("It is set."))
+    await telegram.says("Set it up")
+    await telegram.presses("Approve", on=await telegram.sees_card("Go."))
+    await until(lambda: not point.exists())
+    await world.crash_and_restart()
+
+    await telegram.sees(f"ran {tool}")
+    with assistant.database() as db:
+        assert db.rows("SELECT count(*) FROM jobs") == [(1,)]
+
+
+@pytest.mark.equipped
 async def test_bad_jobs_are_refused_with_the_cause(does):
     results = await does(
         together(

@@ -85,6 +85,13 @@ class Jobs:
         self.update(number, **self._times(trigger) | columns)
         return self.require(number)
 
+    def added_by(self, call: Scope) -> int | None:
+        """The job that a call has made, so that after a crash it does not make another."""
+        query = """SELECT facts ->> 'job' FROM events
+                   WHERE turn = ? AND cause = ? AND kind = 'job.added'"""
+        number: int | None = self._db.value(query, call.turn, call.cause)
+        return number
+
     def declare(self, triggers: Mapping[str, Trigger]) -> None:
         """Bring the store into line with the settings. A job that has changed loses its grants."""
         with self._db.transaction("jobs"):

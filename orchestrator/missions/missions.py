@@ -24,6 +24,7 @@ class StartMission(Tool, frozen=True):
 
     name: ClassVar = "mission.start"
     kind: ClassVar = "jobs"
+    repeatable: ClassVar = True
     offered_in: ClassVar[Offered] = ("chat", "plan")
 
     goal: str = Field(pattern=r"\S")
@@ -45,11 +46,12 @@ class StartMission(Tool, frozen=True):
     async def run(self, job: Job, effects: Sequence[Arrange]) -> str:
         runs = job.bench.use(Runs)
         with runs.store.db.transaction():
-            columns = {"conversation": runs.turns.bare_conversation(), "private": is_private(job)}
-            made = runs.jobs.add(
-                self._trigger(job), job.scope, turn=job.root, due=time.time(), **columns
-            )
-        return f"Mission {made.id} has started. It reports in this chat."
+            number = runs.jobs.added_by(job.scope) or self._add(job, runs).id
+        return f"Mission {number} has started. It reports in this chat."
+
+    def _add(self, job: Job, runs: Runs) -> StoredJob:
+        own = {"conversation": runs.turns.bare_conversation(), "private": is_private(job)}
+        return runs.jobs.add(self._trigger(job), job.scope, turn=job.root, due=time.time(), **own)
 
 
 class _Own(Tool, frozen=True):

@@ -73,6 +73,7 @@ class AddJob(Tool, frozen=True):
 
     name: ClassVar = "job.add"
     kind: ClassVar = "jobs"
+    repeatable: ClassVar = True
 
     say: str = ""
     prompt: str = ""
@@ -113,6 +114,8 @@ class AddJob(Tool, frozen=True):
     async def run(self, job: Job, effects: Sequence[Effect]) -> str:
         trigger, bench, mission = trigger_of(job, self.model_dump()), job.bench, mission_of(job)
         jobs, runs = bench.use(Jobs), bench.use(Runs)
+        if number := jobs.added_by(job.scope):
+            return f"Job {number}. It is set. The operator has been told so."
         marks = {"source": job.untrusted * trigger.is_reminder, "private": is_private(job)}
         with bench.store.db.transaction():
             made = jobs.add(

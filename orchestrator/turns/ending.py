@@ -67,15 +67,20 @@ class Ending:
             self.store.log.append("turn.ended", turn.scope, outcome="answer")
             self.store.outbox.post_file(turn.route, turn.scope, artifact, name, "answer")
 
-    def fail(self, turn: Turn, reason: str, *, quiet: bool = False) -> None:
-        """End a turn wherever it is, leaving no card open and no call without a result."""
+    def fail(
+        self, turn: Turn, reason: str, *, blameless: bool = False, quiet: bool = False
+    ) -> None:
+        """End a turn wherever it is, leaving no card open and no call without a result.
+
+        A job's run that is `blameless` counts as skipped. If `quiet` too, it says nothing.
+        """
         with self.store.db.transaction():
             if (approval := self.approvals.latest(turn.cause)) and approval.state == "pending":
                 self.approvals.decide(approval.id, "cancelled")
             self._close(turn, reason)
-            if quiet := quiet and bool(turn.job) and not turn.parent:
+            if skipped := blameless and bool(turn.job) and not turn.parent:
                 self.store.log.append("run.skipped", turn.scope, reason)
-            self.answer(turn, [plain(reason)] * (not quiet), "failure", logged=True)
+            self.answer(turn, [] if skipped and quiet else [plain(reason)], "failure", logged=True)
 
     def sign_off(self, turn: Turn, words: str) -> None:
         """Take the model's place in history, since some servers insist that speakers alternate."""

@@ -92,7 +92,8 @@ class Loop(AgentLoop):
             self.history.remember(
                 "history.left_out", turn.scope, Said(text=note(_TOO_LARGE)), "sayso"
             )
-        self.ending.fail(turn, str(error), quiet=error.fault is Fault.CAP)
+        capped = error.fault is Fault.CAP
+        self.ending.fail(turn, str(error), blameless=capped, quiet=capped)
 
     def _show_output(self, turn: Turn, cause: Record, records: list[Record]) -> None:
         last = [record for record in records if record.kind == "call.finished"][-1]

@@ -81,7 +81,7 @@ class Scheduler:
     ) -> list[Turn]:
         stopped = [turn for turn in self._turns.open() if turn.root in roots]
         for turn in in_closing_order(stopped):
-            self._ending.fail(turn, reason, quiet=quiet)
+            self._ending.fail(turn, reason, blameless=True, quiet=quiet)
             active = self.active.get(turn.conversation)
             if active and active.id == turn.id:
                 self._db.after_commit(self._workers[turn.conversation].cancel)
