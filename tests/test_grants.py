@@ -42,7 +42,7 @@ async def test_always_on_a_file_covers_its_folder_but_never_the_home(
     model.will(call("fs_write", path="~/loose", content="x"))
     await telegram.says("Go")
     await telegram.sees_card(f"at or under {assistant.user}/loose")
-    assert "/documents and all" in (await assistant.cli("grants", "list")).out
+    assert "/documents (role default" in (await assistant.cli("grants", "list")).out
 
 
 @pytest.mark.fresh
