@@ -1,6 +1,7 @@
 """Takes secrets out of text, in time that is linear in its length."""
 
 import base64
+import functools
 import json
 import re
 from collections.abc import Iterable
@@ -30,14 +31,19 @@ _SHAPES = re.compile(
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """Mask known secrets, key-shaped strings and private keys. Every line keeps its number."""
-    forms = {form for secret in known if len(secret) >= _SHORTEST for form in _forms(secret)}
-    for form in sorted(forms, key=len, reverse=True):
+    for form in _longest_first(tuple(known)):
         text = text.replace(form, _mask(form))
     return _SHAPES.sub(MARKER, _BLOCK.sub(lambda block: _mask(block[0]), text))
 
 
 def _mask(secret: str) -> str:
     return MARKER + "\n" * secret.count("\n")
+
+
+@functools.lru_cache(maxsize=1)
+def _longest_first(known: tuple[str, ...]) -> list[str]:
+    forms = {form for secret in known if len(secret) >= _SHORTEST for form in _forms(secret)}
+    return sorted(forms, key=len, reverse=True)
 
 
 def _forms(secret: str) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from typing import cast
 from urllib.parse import urlsplit
 
 import aiohttp
+import orjson
 
 from orchestrator.models.dialect import Dialect
 from orchestrator.models.errors import Fault, ModelError, refusal
@@ -79,7 +80,7 @@ class HttpModel:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         async with self._session.post(
             self._endpoint.url + path,
-            data=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(),
+            data=_encoded(body),
             headers={"Content-Type": "application/json", **headers},
             allow_redirects=False,  # The key must not follow one.
         ) as reply:
@@ -96,6 +97,13 @@ class HttpModel:
 def dialect_of(api: str) -> type[Dialect]:
     module = importlib.import_module(f"{__package__}.{api}")
     return cast(type[Dialect], getattr(module, api.capitalize()))
+
+
+def _encoded(body: Json) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except orjson.JSONEncodeError:  # A call's arguments can hold a number beyond 64 bits.
+        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 async def _chunks(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

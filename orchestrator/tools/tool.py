@@ -1,6 +1,7 @@
 """How a tool is declared, and what it has to work with."""
 
 import asyncio
+import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -118,7 +119,7 @@ class Tool(BaseModel, frozen=True, extra="forbid", defer_build=True):
     def describe(cls, bench: Workbench, role: Role) -> str | None:
         """What the model is told, or None if the tool is of no use to this role."""
         useful = (cls.implied or role.has(cls.name)) and cls.kind in (None, *role.scopes)
-        return " ".join((cls.__doc__ or "").split()) if useful else None
+        return _one_line(cls.__doc__ or "") if useful else None
 
     @property
     def title(self) -> str:
@@ -135,6 +136,11 @@ class Tool(BaseModel, frozen=True, extra="forbid", defer_build=True):
     async def run(self, job: Job, effects: Sequence[Any]) -> str:
         """Carry out `effects`, which are the very ones that the gate has passed."""
         raise NotImplementedError
+
+
+@functools.lru_cache(maxsize=256)
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def page(text: str, offset: int) -> str:

@@ -28,6 +28,7 @@ class Scheduler:
         self._slots = asyncio.Semaphore(limits.turns_at_once)
         self._workers: dict[int, asyncio.Task[None]] = {}
         self._closed = False
+        self._starting = asyncio.Lock()
         self._suspects = asyncio.Lock()
         self.active: dict[int, Turn] = {}
         """The turn at work in each conversation."""
@@ -98,6 +99,10 @@ class Scheduler:
     async def _work(self, conversation: int) -> None:
         try:
             async with self._slots:
+                # Turns that come at once start one by one. In lockstep, none would end before the
+                # last, and the adapter would stand idle until then.
+                async with self._starting:
+                    await asyncio.sleep(0)
                 while await self._next_turn(conversation):
                     pass
         except asyncio.CancelledError:  # By `stop`, after which more may have been queued.
