@@ -68,6 +68,16 @@ async def test_a_round_with_reasoning_and_two_calls(world, telegram, discord, mo
         exhaust(checker.validate_python(request.body))
 
 
+@pytest.mark.fresh
+async def test_a_call_with_a_huge_number_can_be_sent_back(world, telegram, model):
+    model.serve(world.assistant, "anthropic")
+    await world.start()
+    model.will(call("fs_read", path=".", offset=2**70), say("Read."))
+    await telegram.says("Read")
+    await telegram.sees("Read.")
+    assert str(2**70) in model.requests[-1].raw.decode()
+
+
 @contextlib.asynccontextmanager
 async def client(kind, url):
     async with (

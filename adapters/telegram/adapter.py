@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import re
-import ssl
 import time
 import warnings
 from collections import defaultdict
@@ -13,18 +12,17 @@ from typing import TypeVar
 
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, error
 from telegram import LinkPreviewOptions as Previews
-from telegram.request import HTTPXRequest
 
 from adapters.link import Link
 from adapters.process import Briefing
 from adapters.telegram import markup
+from adapters.telegram.connections import Connections
 from adapters.telegram.incoming import Incoming, Json, chat_of
 from adapters.telegram.markup import Part
 from adapters.telegram.settings import TelegramSettings
 from wire.inbound import MAX_FILE, ButtonPressed, Hello, Limits
 from wire.outbound import Button, Delivery
 from wire.problem import Problem
-from wire.starting import roots_folder
 
 T = TypeVar("T")
 _BAD_TOKEN = (
@@ -51,11 +49,7 @@ class Telegram:
         self._url = TelegramSettings(**briefing.settings).api_url
         self._link = link
         self._pulse = int(min(link.pulse_seconds, 50))
-        roots = roots_folder()
-        trust = {"verify": ssl.create_default_context(capath=roots)} if roots else {}
-        http = HTTPXRequest(
-            read_timeout=20, write_timeout=20, connect_timeout=10, httpx_kwargs=trust
-        )
+        http = Connections()
         self._bot = Bot(
             briefing.token,
             base_url=f"{self._url}/bot",
