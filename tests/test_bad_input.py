@@ -93,6 +93,15 @@ async def test_a_token_that_is_revoked_later_is_named(world, telegram, assistant
     await assistant.prints("Telegram refused the token")
 
 
+@fresh
+async def test_a_proxy_that_cannot_be_used_is_named(telegram, assistant):
+    assistant.env["ALL_PROXY"] = "socks://me:plum-ladder@127.0.0.1:1"
+    await assistant.launch()
+
+    await assistant.prints("ALL_PROXY cannot be used")
+    assert "plum-ladder" not in assistant.output
+
+
 async def test_a_second_daemon_is_refused_and_the_first_goes_on(assistant):
     second = await assistant.cli("run")
 

@@ -6,9 +6,14 @@ from typing import Any
 import httpx
 from telegram.request import BaseRequest, HTTPXRequest
 
+from wire.problem import Problem
 from wire.starting import roots_folder
 
 _PATIENCE = 20
+_BAD_PROXY = (
+    "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. Name an http:// one, or "
+    "for socks5:// install socksio in Sayso's environment. Then restart Sayso."
+)
 
 
 class Connections(BaseRequest):
@@ -19,7 +24,10 @@ class Connections(BaseRequest):
         self._tls = (
             ssl.create_default_context(capath=roots) if roots else httpx.create_ssl_context()
         )
-        self._idle: list[HTTPXRequest] = []
+        try:
+            self._idle = [self._another()]
+        except (RuntimeError, ValueError):  # Its words may hold the proxy's password.
+            raise Problem(_BAD_PROXY) from None
 
     @property
     def read_timeout(self) -> float:
