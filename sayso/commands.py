@@ -34,7 +34,7 @@ def start(home: Home, options: Namespace) -> int:
         channels = report.data["channels"].values()
         states = [report.data["sandbox"], *(channel["state"] for channel in channels)]
         if "starting" not in states or time.monotonic() > deadline:
-            _show(report)
+            print(home.addressed(report.text), file=sys.stdout if report.ok else sys.stderr)
             if any(not c["paired"] and c["state"] == "connected" for c in channels):
                 pair(home, options)
             return 0
@@ -84,7 +84,7 @@ def restore(home: Home, options: Namespace) -> int:
 
 
 def audit_verify(home: Home, options: Namespace) -> int:
-    return _show(consulting.follow(home, control.VerifyLog(), 3600))
+    return _show(home, consulting.follow(home, control.VerifyLog(), 3600))
 
 
 def secret_set(home: Home, options: Namespace) -> int:
@@ -193,13 +193,13 @@ def mcp_add(home: Home, options: Namespace) -> int:
 
 
 def consult(home: Home, request: Event, *, create: bool = False, patience: float = 10) -> int:
-    return _show(consulting.ask(home, request, create=create, patience=patience))
+    return _show(home, consulting.ask(home, request, create=create, patience=patience))
 
 
 def _tell_daemon(home: Home, request: Event, patience: float = 10) -> int:
     if (report := remote.ask(home, request, patience)) is None:
         raise Problem(NOT_RUNNING)
-    return _show(report)
+    return _show(home, report)
 
 
 def emit(home: Home, artifact: int) -> int:
@@ -217,8 +217,11 @@ def emit(home: Home, artifact: int) -> int:
     return 0
 
 
-def _show(report: control.Report) -> int:
+def _show(home: Home, report: control.Report) -> int:
     from adapters.terminal.screen import show
 
-    show(report.blocks, sys.stdout if report.ok else sys.stderr)
-    return 0 if report.ok else 1
+    if report.ok:
+        show(report.blocks, sys.stdout)
+        return 0
+    show([b.model_copy(update={"text": home.addressed(b.text)}) for b in report.blocks], sys.stderr)
+    return 1

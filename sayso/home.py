@@ -30,8 +30,8 @@ class Home:
         return f"sayso --instance {self.instance}" if self.instance else "sayso"
 
     def addressed(self, advice: str) -> str:
-        """Make the commands that it names act on this home. A login comes from another host's."""
-        return re.sub(r"(?<=`)sayso(?= (?!--instance|bus login))", self.program, advice)
+        """Make the commands that it names act on this home, but for those of another host."""
+        return re.sub(r"(?<=`)sayso(?= (?!--inst|bus login|adapter run))", self.program, advice)
 
     @property
     def settings(self) -> Path:

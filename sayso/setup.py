@@ -177,7 +177,7 @@ def _pair(home: Home) -> list[str]:
     for name, channel in channels().items():
         if channel["state"] != "connected":
             why = channel["problem"] or "It has not connected yet. See `sayso status`."
-            prompts.say(f"✗ {name.capitalize()}: {why}")
+            prompts.say(f"✗ {name.capitalize()}: {home.addressed(why)}")
             failing.append(name.capitalize())
         elif not channel["paired"]:
             waiting.append(name)
@@ -190,7 +190,7 @@ def _pair(home: Home) -> list[str]:
             if name in waiting and channel["paired"]:
                 prompts.say(f"✓ {name.capitalize()} is paired with you.")
                 waiting.remove(name)
-    return failing + [f"{name.capitalize()} (`sayso pair` prints a code)" for name in waiting]
+    return failing + [f"{name.title()} (`{home.program} pair` prints a code)" for name in waiting]
 
 
 def _say_what_next(home: Home, wanting: list[str]) -> None:
