@@ -62,7 +62,7 @@ async def test_one_tap_runs_a_version_and_a_rollback_restores_the_one_before(
     assert outside.read_text() == "one"
     await telegram.says("/plans")
     listed = (await telegram.sees("version 3: Tidy up")).text
-    assert re.findall(rf"Plan {number[-1]}, version (\d).*rolled back", listed) == ["2"]
+    assert re.findall(rf"Plan {number[-1]}, version (\d).*rollback req", listed) == ["2"]
 
 
 async def test_a_plan_stops_at_a_failure_and_a_step_that_has_come_to_mean_more_asks(

@@ -16,7 +16,7 @@ from wire.control import Report
 from wire.outbound import Block, code, plain
 
 _LISTED = 30
-_ROLLED_BACK = "plan.rolled_back"
+_ROLLBACK = "plan.rollback_requested"
 _HOW = "/plans N shows a plan's versions. /plans rollback N [VERSION] goes back."
 
 
@@ -69,7 +69,7 @@ class Plans:
             steps = self.runs.ending.calls.steps_of(version.turn)
             ran = f"ran {steps.count('ran')} of {len(steps)} steps, in turn {version.turn}"
             records = self.runs.store.log.of_turn(version.turn)
-            return f"{ran}; rolled back" if any(r.kind == _ROLLED_BACK for r in records) else ran
+            return ran + "; rollback requested" * any(r.kind == _ROLLBACK for r in records)
         return card.state if (card := self.approvals.latest(version.call)) else "not run"
 
     def _roll_back(self, own: list[Version], number: int, caller: Caller) -> Report | None:
@@ -81,7 +81,7 @@ class Plans:
         runs.scheduler.end({version.turn for version in later})
         ran = [version for version in later if runs.turns.plan_of(version.turn) == version.call]
         for version in reversed(ran):
-            runs.store.log.append(_ROLLED_BACK, runs.store.log.record(version.call).scope)
+            runs.store.log.append(_ROLLBACK, runs.store.log.record(version.call).scope)
             runs.scheduler.begin(UNDOING, caller.scope, caller.route, target=version.turn)
         if kept:
             plan = proposed(runs.store, kept).model_copy(update={"revises": kept.plan})
