@@ -220,6 +220,7 @@ async def test_a_job_that_is_set_just_before_a_crash_is_set_once(
     await telegram.says("Set it up")
     await telegram.presses("Approve", on=await telegram.sees_card("Go."))
     await until(lambda: not point.exists())
+    assistant.configure(timezone="Asia/Tokyo")  # The call would need a new card now.
     await world.crash_and_restart()
 
     await telegram.sees(f"ran {tool}")

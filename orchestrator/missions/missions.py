@@ -17,6 +17,7 @@ from orchestrator.missions.triggers import Trigger
 from orchestrator.tools.tool import Job, Offered, Tool, ToolFailed
 
 _TOKENS_A_DOLLAR = 1_000_000
+_STARTED = "Mission {} has started. It reports in this chat."
 
 
 class StartMission(Tool, frozen=True):
@@ -46,12 +47,15 @@ class StartMission(Tool, frozen=True):
     async def run(self, job: Job, effects: Sequence[Arrange]) -> str:
         runs = job.bench.use(Runs)
         with runs.store.db.transaction():
-            number = runs.jobs.added_by(job.scope) or self._add(job, runs).id
-        return f"Mission {number} has started. It reports in this chat."
+            columns = {"conversation": runs.turns.bare_conversation(), "private": is_private(job)}
+            made = runs.jobs.add(
+                self._trigger(job), job.scope, turn=job.root, due=time.time(), **columns
+            )
+        return _STARTED.format(made.id)
 
-    def _add(self, job: Job, runs: Runs) -> StoredJob:
-        own = {"conversation": runs.turns.bare_conversation(), "private": is_private(job)}
-        return runs.jobs.add(self._trigger(job), job.scope, turn=job.root, due=time.time(), **own)
+    def done(self, job: Job) -> str | None:
+        number = job.bench.use(Jobs).added_by(job.scope)
+        return _STARTED.format(number) if number else None
 
 
 class _Own(Tool, frozen=True):

@@ -114,8 +114,6 @@ class AddJob(Tool, frozen=True):
     async def run(self, job: Job, effects: Sequence[Effect]) -> str:
         trigger, bench, mission = trigger_of(job, self.model_dump()), job.bench, mission_of(job)
         jobs, runs = bench.use(Jobs), bench.use(Runs)
-        if number := jobs.added_by(job.scope):
-            return f"Job {number}. It is set. The operator has been told so."
         marks = {"source": job.untrusted * trigger.is_reminder, "private": is_private(job)}
         with bench.store.db.transaction():
             made = jobs.add(
@@ -132,6 +130,10 @@ class AddJob(Tool, frozen=True):
             route = turn.route if (turn := runs.turns.get(job.root)) else None
             bench.use(Reports).tell(made, words + offer, actions=actions, route=route)
         return f"Job {made.id}. {words} The operator has been told so."
+
+    def done(self, job: Job) -> str | None:
+        number = job.bench.use(Jobs).added_by(job.scope)
+        return f"Job {number}. It is set. The operator has been told so." if number else None
 
 
 class ManageJobs(Tool, frozen=True):

@@ -130,6 +130,10 @@ class Tool(BaseModel, frozen=True, extra="forbid", defer_build=True):
         """What `run` would do. This may be asked any number of times, and changes nothing."""
         raise NotImplementedError
 
+    def done(self, job: Job) -> str | None:
+        """The result of a call that a crash cut short, if the store shows that it took effect."""
+        return None
+
     def on_card(self, job: Job) -> None:
         """Called in the transaction that puts the call before the operator."""
 

@@ -76,6 +76,11 @@ class GatedRunner(ToolRunner):
         try:
             tool = self.tools.parse(stored.call)
             title = tool.title
+            if stored.started and (result := tool.done(job)):
+                approved_on = approval and approval.decided_on
+                return await self._finish(
+                    stored, job, title, "ran", result, approved_on=approved_on
+                )
             if stored.started and not tool.repeatable:
                 return await self._finish(stored, job, title, "unknown", UNKNOWN)
             if stored.planned and _broken(self.calls.steps_of(turn.id)):
