@@ -207,6 +207,7 @@ async def test_stopping_its_runs_does_not_pause_a_job(telegram, model, sets):
 
 
 @pytest.mark.fresh
+@pytest.mark.refusals  # A tap that comes again is answered again.
 @pytest.mark.parametrize(
     ("tool", "fields"),
     [("job.add", {"at": "1d", "prompt": "Go."}), ("mission.start", {"goal": "Go."})],
