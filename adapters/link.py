@@ -31,6 +31,7 @@ from wire.weight import shed_after
 _PAIRING_CODE = re.compile(r"(?:/start\s+|/pair\s+)?([A-Za-z0-9]{10})")
 _STRANGERS_A_MINUTE = 60
 _EACH_STRANGER = 5
+_LAST_REPORT_SECONDS = 10
 
 
 class Link:
@@ -134,6 +135,15 @@ class Link:
         self._reported = problem
         with contextlib.suppress(Unreachable):
             await self._bus.request(self._subject, HealthReported(problem=problem), Ack, timeout=1)
+
+    async def report_last(self, problem: str) -> bool:
+        """No later pulse will make up for this one, so repeat it. Return whether it was heard."""
+        self._reported = problem
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_REPORT_SECONDS):
+                await self.submit(HealthReported(problem=problem))
+                return True
+        return False
 
     async def wait_out(self, problem: str, seconds: float) -> None:
         """Pause, and keep saying why."""

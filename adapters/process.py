@@ -74,9 +74,9 @@ async def _serve(briefing: Briefing, serve: Serve) -> None:
     try:
         await serve(briefing, bus, link)
     except Problem as problem:
-        if briefing.login.urls:  # The daemon's log may be on another host.
+        heard = await link.report_last(str(problem))
+        if briefing.login.urls or not heard:  # The daemon's log may be on another host.
             logging.getLogger(__name__).info("%s", problem)
-        await link.report(str(problem))
         os._exit(GIVE_UP)
     except Exception:
         logging.getLogger(__name__).exception("The %s adapter failed.", briefing.login.user)

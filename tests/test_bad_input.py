@@ -1,11 +1,21 @@
 """Each mistake gets one message that names the cause and the fix."""
 
+import asyncio
 import codecs
+import contextlib
 
 import pytest
 
+from adapters.process import GIVE_UP, Briefing
+from sayso.broker import Broker
+from sayso.children import dismiss, spawn_adapter
+from sayso.launching import command_of
 from sayso.settings import load
+from tests.harness.waiting import PATIENCE
+from wire.bus import Bus
+from wire.inbound import Ack
 from wire.problem import Problem
+from wire.subjects import CORE
 
 fresh = pytest.mark.fresh
 
@@ -82,6 +92,28 @@ async def test_a_wrong_token_is_named_and_the_other_channel_works(
     await good.says("/status")
     assert bad.token in good.shown(await good.sees(f"{broken.title()}: failing"))
     assert "plum-ladder" not in assistant.output
+
+
+async def test_an_adapter_repeats_why_it_gives_up_until_it_is_heard(tmp_path):
+    broker, heard = Broker(tmp_path, "sayso", ["discord"]), []
+
+    async def miss_the_first(_, data):
+        heard.append(data)
+        return Ack() if len(heard) > 1 else None
+
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(dismiss, await broker.start())
+        bus = Bus(broker.login(CORE))
+        await bus.connect()
+        stack.push_async_callback(bus.close)
+        await bus.serve(bus.subjects.inbound("discord"), miss_the_first)
+        await bus.responsive()
+        briefing = Briefing(login=broker.login("discord"), token="ö", settings={}, pulse_seconds=9)
+        adapter = await spawn_adapter(command_of("discord"), briefing)
+        stack.push_async_callback(dismiss, adapter)
+
+        assert await asyncio.wait_for(adapter.wait(), PATIENCE) == GIVE_UP
+    assert b"Discord refused the token" in heard[1]
 
 
 @fresh
