@@ -12,20 +12,24 @@ pytestmark = pytest.mark.equipped
 async def test_a_document_saves_itself_and_loses_nothing(console, workspace):
     (path := workspace / "letter.txt").write_bytes("Dear Zoë,\r\n".encode("cp1252"))
     editor = console.page.get_by_label("Document", exact=True)
+
+    async def types_while_cut_off(text):
+        await console.page.route("**/api/control", lambda route: route.abort())
+        await editor.fill(text)
+        await console.sees("Not saved")
+        await console.page.unroute("**/api/control")
+
     await console.go("write")
     await console.opens("letter.txt")
     await expect(editor).to_have_value("Dear Zoë,\n")
-    await editor.fill("Dear Zoë,\nHello.\n")
+    await types_while_cut_off("Dear Zoë,\nHello.\n")
     await console.page.reload()
     await expect(editor).to_have_value("Dear Zoë,\nHello.\n")
     await until(lambda: path.read_bytes() == b"Dear Zo\xeb,\r\nHello.\r\n")
     await console.sees("Saved")
 
-    await console.page.route("**/api/control", lambda route: route.abort())
-    await editor.fill("Mine")
-    await console.sees("Not saved")
+    await types_while_cut_off("Mine")
     path.write_text("Theirs")
-    await console.page.unroute("**/api/control")
     await editor.press("Control+s")
     await console.sees("It has changed since it was opened")
     assert path.read_text() == "Theirs"
@@ -37,6 +41,21 @@ async def test_a_document_saves_itself_and_loses_nothing(console, workspace):
     await console.sees("Theirs", "dialog")
     await console.presses("Restore")
     await until(lambda: path.read_text() == "Theirs")
+
+
+async def test_a_choice_stays_itself_while_its_list_grows(console, assistant, model):
+    async def writes(content):
+        model.will(call("fs_write", path="essay.md", content=content), say("Written."))
+        assert (await assistant.cli("ask", "Write it")).code == 0
+
+    await writes("First draft")
+    await console.go("write/essay.md")
+    await console.presses("Versions")
+    await console.page.get_by_role("button", name="Version 1").focus()
+    await writes("Second draft")
+    await console.sees("Version 2", "dialog")
+    await console.page.keyboard.press("Enter")
+    assert await console.page.locator("dialog pre").inner_text() == "First draft"
 
 
 async def test_a_proposed_edit_is_a_diff_that_fails_once_the_text_has_changed(

@@ -16,6 +16,8 @@ class Document {
   /** The base of the file as it is now, if that changed beneath unsaved text. Empty if it is gone. */
   theirs = null;
   #edits = 0;
+  #reads = 0;
+  #shown = 0;
   #keptAt = 0;
   #saving = Promise.resolve();
   #timer;
@@ -32,8 +34,10 @@ class Document {
 
   async reload() {
     await this.#saving;
-    const edits = this.#edits;
+    const [edits, read] = [this.#edits, ++this.#reads];
     const { ok, lost, text, data } = await ask("document.read", { path: this.path });
+    if (read < this.#shown) return; // A later read has overtaken it.
+    this.#shown = read;
     if (ok) this.versions = data.versions;
     if (edits === this.#edits && !this.unsaved && !lost) {
       Object.assign(this, { problem: ok ? "" : text, theirs: null });

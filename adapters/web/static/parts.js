@@ -32,9 +32,11 @@ export const icon = (name) =>
     h("path", { d: ICONS[name] }),
   );
 
+const words = (node) => (node.isNode ? node.children.map(words).join(" ") : node);
+
 /** Its words are its key, so that it never turns into another under the pointer or the focus. */
 export function button(label, onclick, kind, more = {}) {
-  const key = typeof label === "string" ? label : more["aria-label"];
+  const key = more["aria-label"] ?? words(h("span", label));
   return h("button", { key, type: "button", class: kind, onclick, ...more }, label);
 }
 

@@ -162,7 +162,7 @@ function consult(doc) {
   ]);
 }
 
-function versions(doc) {
+async function versions(doc) {
   const show = async ({ version }) => {
     const { ok, text, data } = await ask("document.read", { path: doc.path, version });
     const restore = button(
@@ -182,7 +182,7 @@ function versions(doc) {
     "No earlier versions",
     "One is kept each five minutes that you write, and at Ctrl-S.",
   );
-  doc.reload();
+  await doc.reload();
   openDialog("Versions", () =>
     doc.versions.length ? h("div.choices", doc.versions.map(item)) : none,
   );
