@@ -81,7 +81,8 @@ class Engine:
         persona = bench.use(Persona).prompt
         adviser = Adviser(store, history, tools, _charter(home), persona, chooser, attempts)
 
-        attachments = Attachments(bench, Transcriber(settings.transcription, store.secrets.own))
+        transcriber = Transcriber(settings.transcription, store.secrets.own)
+        attachments = Attachments(bench, transcriber, consent)
         recall = bench.use(Recall).unasked
         hearing = Hearing(store, turns, calls, history, ending, attachments, settings.zone, recall)
 

@@ -1,5 +1,6 @@
 """Voice notes become text."""
 
+import contextlib
 import os
 import subprocess
 
@@ -40,6 +41,29 @@ async def test_an_endpoint_gets_the_audio_under_a_name_that_it_knows(server, nam
         b"whisper-1",
     ):
         assert part in visit.body
+
+
+@pytest.mark.parametrize(
+    ("status", "usage", "tokens"),
+    [
+        (200, {"type": "duration", "seconds": 1.25}, 13),
+        (200, {"type": "tokens", "input_tokens": 40, "output_tokens": 5}, 45),
+        (200, {"seconds": "long", "input_tokens": -1}, 101),
+        (200, None, 101),
+        (503, None, 0),
+    ],
+)
+async def test_the_bill_follows_what_the_endpoint_reports(server, status, usage, tokens):
+    scribe = transcriber(server, web.json_response({"text": "Hi", "usage": usage}, status=status))
+    bill = scribe.bill(audio := bytes(20_000), "default")
+    with contextlib.suppress(Problem):
+        await scribe.text(audio, "a.ogg", bill.used)
+    assert bill.charge == {"dollars": 0, "tokens": tokens}
+
+
+def test_an_hour_at_openai_costs_its_listed_price():
+    scribe = Transcriber(TranscriptionSettings(base_url=OPENAI.url), {})
+    assert scribe.bill(bytes(2000 * 3600), "default").dollars == pytest.approx(0.27, abs=1e-4)
 
 
 async def test_openais_key_goes_only_to_openai(server):

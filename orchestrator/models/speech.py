@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -11,7 +12,10 @@ import aiohttp
 from pydantic import model_validator
 
 from orchestrator.models.http import proxy_for
+from orchestrator.models.messages import Completion
+from orchestrator.models.prices import listed
 from orchestrator.models.settings import PROVIDERS
+from orchestrator.models.spending import Bill
 from runner import speech
 from wire.codec import well_formed
 from wire.problem import Problem
@@ -22,6 +26,8 @@ KEY = "TRANSCRIPTION_API_KEY"
 OPENAI = PROVIDERS["openai"]
 LOCAL_MODEL = "small"
 _SECONDS = 300
+_TOKENS_A_SECOND = 10  # For a model that is priced by the hour. `scripts/prices` counts alike.
+_BYTES_A_TOKEN = 200  # At 16 kbit/s. A better recording is overestimated.
 _FORMATS = (".flac", ".m4a", ".mp3", ".mp4", ".mpeg", ".mpga", ".ogg", ".wav", ".webm")
 
 
@@ -49,12 +55,24 @@ class Transcriber:
         self._key = secrets.get(self.key_name, "")
         remote = "gpt-transcribe" if at_openai else "whisper-1"
         self.model = settings.model or (LOCAL_MODEL if settings.local else remote)
+        self._at_openai = at_openai
         self._one_at_a_time = asyncio.Lock()  # Each process holds a copy of the model.
 
-    async def text(self, audio: bytes, name: str) -> str:
-        """What was said, which is nothing for silence. `name` tells the format."""
+    def bill(self, audio: bytes, role: str) -> Bill | None:
+        """What an endpoint may charge, going by the file's size. Nothing without an endpoint."""
+        if not self._settings.base_url:
+            return None
+        price = listed(self.model) if self._at_openai else None  # Others borrow OpenAI's names.
+        used = Completion(tokens_in=len(audio) // _BYTES_A_TOKEN + 1)
+        return Bill(self.model, price, role, "transcription", used)
+
+    async def text(self, audio: bytes, name: str, used: Completion | None = None) -> str:
+        """What was said, which is nothing for silence. `name` tells the format.
+
+        `used` is corrected by what the endpoint reports. A refusal costs nothing.
+        """
         if url := self._settings.base_url:
-            return well_formed(await self._ask(url, audio, name)).strip()
+            return well_formed(await self._ask(url, audio, name, used or Completion())).strip()
         if not self._settings.local:
             raise Problem("Voice notes are not set up. Run `sayso setup` to turn them on.")
         try:
@@ -63,8 +81,9 @@ class Transcriber:
         except speech.NotHeard as reason:
             raise Problem(str(reason)) from None
 
-    async def _ask(self, url: str, audio: bytes, name: str) -> str:
+    async def _ask(self, url: str, audio: bytes, name: str, used: Completion) -> str:
         if not (self._key.isascii() and self._key.isprintable()):
+            used.count(0, 0)
             raise Problem(f"{self.key_name} holds a character that no key has. Copy it again.")
         # Servers go by the ending, and know neither Telegram's .oga nor .opus.
         ending = PurePath(name).suffix.lower()
@@ -82,27 +101,40 @@ class Transcriber:
                 timeout=aiohttp.ClientTimeout(total=_SECONDS, sock_connect=20),
             ) as reply:
                 body = await reply.read()
-        except (aiohttp.ClientError, TimeoutError):
+        except (aiohttp.ClientError, TimeoutError) as fault:
+            if isinstance(fault, aiohttp.ClientConnectorError):
+                used.count(0, 0)
             fix = "Check that it runs, and [transcription] base_url."
             raise Problem(f"{server} gave no answer. {fix}") from None
-        if reply.status == 200 and (text := _field(body, "text")) is not None:
+        if reply.status == 200 and isinstance(text := _field(body, "text"), str):
+            _recount(used, body)
             return text
+        used.count(0, 0)
         if reply.status in (401, 403):
             raise Problem(f"{server} refused the key. Correct {self.key_name}, and restart Sayso.")
         if reply.status == 413:
             raise Problem(f"{server} finds that recording too long. Send a shorter one.")
-        said = redact(well_formed(_field(body, "error", "message") or ""), [self._key])[:300]
+        said = redact(well_formed(str(_field(body, "error", "message") or "")), [self._key])[:300]
         busy = reply.status == 429 or reply.status >= 500
         fix = "Try again in a while." if busy else "Check base_url and model under [transcription]."
         quoted = f" It said: {said}" if said else ""
         raise Problem(f"{server} sent no text (status {reply.status}). {fix}{quoted}")
 
 
-def _field(body: bytes, *path: str) -> str | None:
+def _recount(used: Completion, body: bytes) -> None:
+    seconds, read = _field(body, "usage", "seconds"), _field(body, "usage", "input_tokens")
+    if isinstance(seconds, int | float) and 0 < seconds < 1e6:
+        read = math.ceil(seconds * _TOKENS_A_SECOND)
+    estimate = used.tokens_in
+    used.count(read, _field(body, "usage", "output_tokens"))
+    used.tokens_in = used.tokens_in or estimate
+
+
+def _field(body: bytes, *path: str) -> object:
     try:
         value = json.loads(body)
         for step in path:
             value = value[step]
     except (ValueError, LookupError, TypeError):
         return None
-    return value if isinstance(value, str) else None
+    return value

@@ -9,11 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.gate.roles import Role
+from orchestrator.models.errors import ModelError
 from orchestrator.models.messages import Image
 from orchestrator.models.speech import Transcriber
+from orchestrator.models.spending import AtCap
 from orchestrator.store.log import Record
 from orchestrator.tools.tool import Workbench
+from orchestrator.turns.consent import Consent
 from orchestrator.turns.history import note
+from orchestrator.turns.table import Turn
 from runner import documents, files
 from wire.codec import decode
 from wire.inbound import Attachment
@@ -44,8 +48,11 @@ class Heard:
 class Attachments:
     bench: Workbench
     transcriber: Transcriber
+    consent: Consent
 
-    async def add(self, heard: Heard, record: Record, role: Role, *, forwarded: bool) -> None:
+    async def add(
+        self, heard: Heard, record: Record, turn: Turn, role: Role, *, forwarded: bool
+    ) -> None:
         store = self.bench.store
         attachment = decode(store.log.content(record.id).encode(), Attachment)
         name, data = safe_name(attachment.name), store.artifacts.read(record.facts["artifact"])
@@ -53,7 +60,7 @@ class Attachments:
             if data is None:
                 raise Problem(attachment.problem or "It is no longer stored.")
             if attachment.kind == "voice":
-                speech = store.secrets.redact(await self.transcriber.text(data, name))
+                speech = store.secrets.redact(await self._transcribe(turn, data, name))
                 if not speech.strip():
                     raise Problem("I heard no words in it.")
                 (heard.pieces.append if forwarded else heard.own)(speech)
@@ -71,9 +78,21 @@ class Attachments:
                 path = await asyncio.to_thread(self._save, name, data, role)
                 heard.pieces.append(note(f"A file came with this, and is saved as {path}."))
             heard.source = "an attachment"
-        except (Problem, OSError) as fault:
+        except (Problem, ModelError, OSError) as fault:
             why = f"{fault.strerror}." if isinstance(fault, OSError) else str(fault)
             heard.problems.append(f"I could not use {name if attachment.name else 'that'}. {why}")
+
+    async def _transcribe(self, turn: Turn, audio: bytes, name: str) -> str:
+        """At the spending cap, the turn is left waiting for a card."""
+        if (bill := self.transcriber.bill(audio, turn.role)) is None:
+            return await self.transcriber.text(audio, name)
+        self.consent.heed_refusal(turn)
+        while True:
+            try:
+                async with self.consent.ledger.paying(bill, 0):
+                    return await self.transcriber.text(audio, name, bill.used)
+            except AtCap as stop:
+                self.consent.pass_cap(turn, stop)
 
     def _save(self, name: str, data: bytes, role: Role) -> Path:
         """It overwrites nothing, and a second try finds the first one's file."""

@@ -45,8 +45,8 @@ class Hearing:
         """False if there was nothing in the message to answer, and the turn has said so."""
         cause = self.store.log.record(turn.cause)
         call = typed_call(cause, self.store.log.content(turn.cause), role.workspace)
-        batch = await self._batch(turn) if turn.state == "queued" else []
-        heard = await self._gather(batch, role, recalling=not call)
+        batch = [] if self._has_started(turn) else await self._batch(turn)
+        heard = await self._gather(turn, batch, role, recalling=not call)
         if batch[1:] and batch[1:] != self._followers(turn)[: len(batch) - 1]:
             return await self.take_up(turn, role)  # One has been erased meanwhile.
         problem = "\n".join(heard.problems) * (not heard.pieces)
@@ -78,13 +78,18 @@ class Hearing:
         stepped = any(record.kind == "call.finished" for record in records)
         waiting = self._followers(turn) if stepped else []
         if waiting and waiting[0].cause > began:  # An older one is owed its own turn, first.
-            heard = await self._gather(waiting, role)
+            heard = await self._gather(turn, waiting, role)
             if self._followers(turn)[: len(waiting)] != waiting:  # One has been erased meanwhile.
                 return
             with self.store.db.transaction():
                 for other in waiting:
                     self._absorb(other, turn)
                 self._enter("turn.steered", turn, waiting, heard)
+
+    def _has_started(self, turn: Turn) -> bool:
+        """One whose voice note had to wait for a card has left the queue, but has not started."""
+        records = [] if turn.state == "queued" else self.store.log.of_turn(turn.id)
+        return any(record.kind == "turn.started" for record in records)
 
     def _overtaken(self, turn: Turn) -> bool:
         """Whether it waited with no call open, while the conversation went on."""
@@ -130,7 +135,9 @@ class Hearing:
             return [record for record in family if record.kind == "message.received"]
         return [self.store.log.record(turn.cause) for turn in batch]
 
-    async def _gather(self, batch: Sequence[Turn], role: Role, *, recalling: bool = True) -> Heard:
+    async def _gather(
+        self, turn: Turn, batch: Sequence[Turn], role: Role, *, recalling: bool = True
+    ) -> Heard:
         heard, log = Heard(), self.store.log
         for message in self._messages(batch):
             text, forwarded = log.content(message.id), message.facts.get("typed") is False
@@ -143,7 +150,7 @@ class Hearing:
                     heard.pieces += [note("It came with this quoted text:"), log.content(record.id)]
                     heard.source = "a quote" if record.facts["outside"] else heard.source
                 elif record.kind == RECEIVED:
-                    await self.attachments.add(heard, record, role, forwarded=forwarded)
+                    await self.attachments.add(heard, record, turn, role, forwarded=forwarded)
             heard.source = "a forwarded message" if forwarded else heard.source
         if batch and recalling:
             own = heard.pieces if batch[0].parent or batch[0].job else heard.pieces[: heard.typed]
