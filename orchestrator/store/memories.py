@@ -12,6 +12,7 @@ from orchestrator.store.log import NOWHERE, Log, Scope
 _COLUMNS = "topic, content, reason, confidence, at, expires, turn, source, id"
 _LIVE = "ended IS NULL AND coalesce(expires > ?, 1)"
 _UNDER = "topic >= ? AND topic < ?"
+_LATEST = f"FROM memories INDEXED BY latest_memories WHERE {_LIVE} AND {_UNDER}"
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ class Memories:
             start = page[-1].topic + "\x01"
 
     def latest(self, prefix: str, count: int) -> list[Memory]:
-        return self._live(f"{_UNDER} ORDER BY at DESC, topic LIMIT ?", *_range(prefix), count)
+        query = f"SELECT {_COLUMNS} {_LATEST} ORDER BY at DESC, topic LIMIT ?"
+        return [Memory(*row) for row in self._db.rows(query, time.time(), *_range(prefix), count)]
 
     def count(self, prefix: str) -> int:
-        query = f"SELECT count(*) FROM memories WHERE {_LIVE} AND {_UNDER}"
-        return int(self._db.value(query, time.time(), *_range(prefix)))
+        return int(self._db.value(f"SELECT count(*) {_LATEST}", time.time(), *_range(prefix)))
 
     def keep(self, memory: Memory, scope: Scope) -> None:
         row = astuple(memory)[:-1]
