@@ -8,13 +8,16 @@ import functools
 import os
 import shutil
 import subprocess
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
+from orchestrator.store.store import Store
 from tests.harness.equipment import equip
 from tests.harness.model import say
 from tests.harness.operators import OPERATORS
+from tests.harness.past import Past
 from tests.harness.waiting import until
 from tests.harness.world import World
 
@@ -167,6 +170,12 @@ async def console(world, browser):
     await console.page.context.close()
     assert console.faults == []
     assert all(url.startswith((console.origin, "blob:")) for url in console.requests)
+
+
+@pytest.fixture
+def past(tmp_path):
+    with closing(Store.open(tmp_path, str)) as store:
+        yield Past(store)
 
 
 @pytest.fixture

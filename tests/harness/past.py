@@ -1,0 +1,64 @@
+"""A real store's history and memories, with no daemon."""
+
+from orchestrator.memory.index import Index
+from orchestrator.models.messages import Advice, Result, Said, Text
+from orchestrator.store.log import Scope
+from orchestrator.store.outbox import Route
+from orchestrator.turns.erasure import Eraser
+from orchestrator.turns.history import History
+from orchestrator.turns.table import TurnTable
+
+
+class Past:
+    """Writes history and memories, and searches them."""
+
+    def __init__(self, store):
+        self.store, self.db, self.index = store, store.db, Index(store)
+
+    def turn(self, text, *replies, within=None, role="default", source="", parent=None):
+        turns, history = TurnTable(self.db), History(self.store)
+        with self.db.transaction():
+            conversation = within.conversation if within else turns.bare_conversation()
+            scope = Scope(conversation, turns.next_id(), role)
+            turns.add(scope, 0, Route("terminal", "chat"), parent=parent)
+            said = Said(text=f"{text}\n\n[Sayso: sent Mon 2024-01-01 10:00 UTC]")
+            history.remember("said", scope, said, "passed on" if source else "operator", source)
+            for reply in replies:
+                if isinstance(reply, Result):
+                    history.remember("result", scope, reply, "tool", "a web page")
+                else:
+                    history.remember("answered", scope, Advice(parts=[Text(text=reply)]), "model")
+        return scope
+
+    def keep(self, topic, content, *, expires=None, source=""):
+        with self.db.transaction():
+            number = self.store.log.append("memory.kept", Scope(), content)
+            change = "INSERT INTO memories VALUES (?, ?, ?, '', 1, 0, ?, NULL, ?, NULL, NULL)"
+            self.db.change(change, number, topic, content, expires, source)
+        return number
+
+    def change(self, sql, *values):
+        with self.db.transaction():
+            self.db.change(sql, *values)
+
+    def erase(self, scope):
+        with self.db.transaction():
+            Eraser(self.store).turns([scope.turn], Scope())
+
+    async def said(self, query, roles=None, limit=10, **more):
+        return [line.text for line in await self.index.said(query, roles, limit, **more)]
+
+    async def kept(self, query, prefix="default/", **more):
+        return [number for number, _ in await self.index.kept(query, prefix, 5, **more)]
+
+    @property
+    def vectors(self):
+        return self.db.value("SELECT count(*) FROM recall_vectors")
+
+    @property
+    def everything(self):
+        tables = self.db.rows("SELECT name FROM pragma_table_list WHERE type != 'virtual'")
+        values = (
+            v for (name,) in tables for row in self.db.rows(f"SELECT * FROM {name}") for v in row
+        )
+        return b" ".join(v if isinstance(v, bytes) else str(v).encode() for v in values).lower()
