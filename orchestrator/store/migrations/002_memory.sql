@@ -19,7 +19,6 @@ CREATE INDEX ended_memories ON memories (ended_in) WHERE ended_in IS NOT NULL;
 CREATE INDEX memories_of_topic ON memories (topic);
 CREATE INDEX expiring_memories ON memories (expires) WHERE expires NOTNULL;
 CREATE INDEX past_memories ON memories (ended) WHERE ended NOTNULL;
-CREATE INDEX latest_memories ON memories (at DESC, topic, expires, ended) WHERE ended IS NULL;
 CREATE TRIGGER erase_memory AFTER DELETE ON contents BEGIN
     DELETE FROM memories WHERE id = old.event;
 END;
