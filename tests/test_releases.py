@@ -65,6 +65,7 @@ async def test_a_released_home_opens_whole_and_carries_on(
     assert "Answer to: Write a list" in model.context and "to erase" not in model.context
     assert "Otto" in model.requests[0].system and "Be terse." in model.requests[0].system
     assert (await assistant.cli("artifacts", "get", "1")).out == "milk\n"
+    assert "boiler" in (await assistant.cli("memory", "list")).out
     assistant.shift_clock(shift + 7300)
     await telegram.sees("Call the plumber.")
 

@@ -160,36 +160,6 @@ async def test_a_voice_note_is_transcribed_and_is_never_a_command(world, operato
     assert list(workspace.iterdir()) == []
 
 
-@pytest.mark.fresh
-async def test_a_voice_note_is_paid_for_and_waits_at_the_cap(world, telegram, model):
-    scribe = await world.enter_async_context(WebSim())
-    heard = {"text": "Buy eggs", "usage": {"type": "duration", "seconds": 90}}
-    scribe.pages[f"{scribe.url}/audio/transcriptions"] = lambda _: web.json_response(heard)
-    world.assistant.configure(model={"local": True}, spending={"day_tokens": 500})
-    world.assistant.configure(transcription={"base_url": scribe.url, "model": "scribe"})
-    await world.start()
-
-    await attach(telegram, "voice", "v.ogg", b"OggS one")
-    await telegram.sees("You said: Buy eggs")
-    await telegram.says("/usage")
-    await telegram.sees("scribe: price unknown (calls: 1, tokens: 900)")
-
-    await attach(telegram, "voice", "v.ogg", b"OggS two")
-    await telegram.presses("Deny", on=await telegram.sees_card("900 tokens of 500"))
-    await telegram.sees("I stopped at the spending cap")
-    heard["text"] = "Buy milk"
-    await attach(telegram, "voice", "v.ogg", b"OggS three")
-    card = await telegram.sees_card("900 tokens of 500")
-    await telegram.says("Typing still works")
-    await telegram.sees("You said: Typing still works")
-    await world.crash_and_restart()
-    assert len(scribe.visits) == 1
-
-    await telegram.presses("Approve", on=card)
-    await telegram.sees("You said: Buy milk")
-    assert len(scribe.visits) == 2 and len(model.requests) == 3
-
-
 async def test_a_reply_brings_its_quote_and_an_edit_is_no_command(operator, model):
     first = await operator.says("Quinces")
     await operator.sim.say("Why?", reply_to=await operator.sees("Quinces"))

@@ -56,7 +56,7 @@ def gist(store: Store, record: Record) -> str:
     match record.kind if content else "":
         case "message.received" | "call.judged" | "model.failed" | "approval.decided":
             return content
-        case "source.requested" | "turn.ended":
+        case "source.requested" | "turn.ended" | "voice.transcribed":
             return content
         case "task.delegated" | "grant.given" | "job.reported" | "run.skipped":
             return content

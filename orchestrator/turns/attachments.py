@@ -5,16 +5,17 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.gate.roles import Role
 from orchestrator.models.errors import ModelError
 from orchestrator.models.messages import Image
 from orchestrator.models.speech import Transcriber
-from orchestrator.models.spending import AtCap
+from orchestrator.models.spending import AtCap, Bill
 from orchestrator.store.log import Record
 from orchestrator.tools.tool import Workbench
+from orchestrator.turns.attempts import cost
 from orchestrator.turns.consent import Consent
 from orchestrator.turns.history import note
 from orchestrator.turns.table import Turn
@@ -25,6 +26,7 @@ from wire.problem import Problem
 
 RECEIVED, QUOTED = "file.received", "message.quoted"
 """The events that follow a message, and have it as their cause."""
+TRANSCRIBED = "voice.transcribed"
 
 
 @dataclass
@@ -60,7 +62,7 @@ class Attachments:
             if data is None:
                 raise Problem(attachment.problem or "It is no longer stored.")
             if attachment.kind == "voice":
-                speech = store.secrets.redact(await self._transcribe(turn, data, name))
+                speech = await self._speech(turn, record, data, name)
                 if not speech.strip():
                     raise Problem("I heard no words in it.")
                 (heard.pieces.append if forwarded else heard.own)(speech)
@@ -82,9 +84,23 @@ class Attachments:
             why = f"{fault.strerror}." if isinstance(fault, OSError) else str(fault)
             heard.problems.append(f"I could not use {name if attachment.name else 'that'}. {why}")
 
-    async def _transcribe(self, turn: Turn, audio: bytes, name: str) -> str:
+    async def _speech(self, turn: Turn, file: Record, audio: bytes, name: str) -> str:
+        """It is kept, so that a wait, a crash or a retry does not pay for it again."""
+        store = self.bench.store
+        for kept in store.log.of_turn(file.scope.turn or 0):
+            if kept.kind == TRANSCRIBED and kept.scope.cause == file.id:
+                return store.log.content(kept.id)
+        bill = self.transcriber.bill(audio, turn.role)
+        speech = store.secrets.redact(await self._transcribe(turn, audio, name, bill))
+        paid = cost(replace(bill.used, dollars=bill.dollars)) if bill else {}
+        with store.db.transaction(sync=False):
+            if speech and store.log.content(file.id):  # It has not been erased meanwhile.
+                store.log.append(TRANSCRIBED, replace(file.scope, cause=file.id), speech, **paid)
+        return speech
+
+    async def _transcribe(self, turn: Turn, audio: bytes, name: str, bill: Bill | None) -> str:
         """At the spending cap, the turn is left waiting for a card."""
-        if (bill := self.transcriber.bill(audio, turn.role)) is None:
+        if bill is None:
             return await self.transcriber.text(audio, name)
         self.consent.heed_refusal(turn)
         while True:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from orchestrator.models.messages import Advice
 from orchestrator.store.log import Scope
 from orchestrator.store.store import Store
-from orchestrator.turns.attachments import QUOTED, RECEIVED
+from orchestrator.turns.attachments import QUOTED, RECEIVED, TRANSCRIBED
 from orchestrator.turns.history import ENTRY
 from orchestrator.turns.typed import USING
 
@@ -159,7 +159,14 @@ def _list(numbers: Collection[int]) -> str:
 
 def _written(kind: str, body: str) -> str:
     """What people, models and tools wrote in an event, without the form that it is stored in."""
-    if kind in ("message.received", USING, QUOTED, "approval.decided", "task.delegated"):
+    if kind in (
+        "message.received",
+        USING,
+        QUOTED,
+        TRANSCRIBED,
+        "approval.decided",
+        "task.delegated",
+    ):
         return body
     if kind in ("comparison.requested", "model.compared", "review.corrected", "job.reported"):
         return body

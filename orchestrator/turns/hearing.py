@@ -100,7 +100,7 @@ class Hearing:
         """The plain messages that wait next in the same chat."""
         found = []
         for other in self.turns.open_in(turn.conversation):
-            if other.state != "queued" or other.id == turn.id:
+            if other.id == turn.id or other.state == "waiting" or self._has_started(other):
                 continue
             cause, text = self.store.log.record(other.cause), self.store.log.content(other.cause)
             plain_message = cause.kind == "message.received" and not is_command(cause, text)
