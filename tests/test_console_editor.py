@@ -43,6 +43,21 @@ async def test_a_document_saves_itself_and_loses_nothing(console, workspace):
     await until(lambda: path.read_text() == "Theirs")
 
 
+async def test_what_is_typed_while_a_conflict_is_settled_is_kept(console, workspace):
+    (path := workspace / "list.txt").write_text("Old")
+    await console.go("write/list.txt")
+    await console.sees("Saved")
+    async with console.kept_waiting("document.read"):
+        path.write_text("Theirs")
+        await console.types("Document", "Mine")
+        await console.sees("It has changed since it was opened")
+    async with console.kept_waiting("document.save"):
+        await console.presses("Keep mine")
+        await console.types("Document", "Mine, and more")
+    await until(lambda: path.read_text() == "Mine, and more")
+    await expect(console.page.get_by_label("Document", exact=True)).to_have_value("Mine, and more")
+
+
 async def test_a_choice_stays_itself_while_its_list_grows(console, assistant, model):
     async def writes(content):
         model.will(call("fs_write", path="essay.md", content=content), say("Written."))

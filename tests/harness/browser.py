@@ -1,5 +1,6 @@
 """Real Chromium, at the console of a real daemon."""
 
+import asyncio
 import contextlib
 import shutil
 
@@ -48,6 +49,24 @@ class Console:
 
     async def go(self, place):
         await self.page.goto(f"{self.origin}/#/{place}")
+
+    @contextlib.asynccontextmanager
+    async def kept_waiting(self, kind):
+        """Sayso acts on requests of this kind at once, but its answers come after the block."""
+        over = asyncio.Event()
+
+        async def hold(route):
+            if over.is_set() or route.request.post_data_json["kind"] != kind:
+                return await route.fallback()
+            response = await route.fetch()
+            await over.wait()
+            return await route.fulfill(response=response)
+
+        await self.page.route(f"{self.origin}/api/*", hold)
+        try:
+            yield
+        finally:
+            over.set()
 
     def text(self, text, within="body"):
         return self.page.locator(within).get_by_text(text).locator("visible=true").first

@@ -65,11 +65,13 @@ class Document {
     return this.#saving;
   }
 
-  /** Makes this the text, and keeps both what was here and what was in the file as versions. */
+  /** Makes this the text, if any is given. What was here and what was in the file stay as versions. */
   async replace(text) {
     if (this.theirs !== null) this.base = this.theirs;
-    if (!(await this.save(true))) return;
-    this.type(text);
+    do {
+      if (!(await this.save(true))) return;
+    } while (this.unsaved); // More was typed meanwhile.
+    this.type(text ?? this.text);
     await this.save(true);
     this.reload();
   }

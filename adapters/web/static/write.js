@@ -112,7 +112,7 @@ function editor(doc) {
         { role: "alert" },
         h("span.grow", problem, doc.theirs && " The one that you drop stays as a version."),
         doc.theirs !== null && [
-          button("Keep mine", () => doc.replace(doc.text)),
+          button("Keep mine", () => doc.replace()),
           doc.theirs && button("Take the file's", () => doc.takeTheirs()),
         ],
       ),
