@@ -145,6 +145,34 @@ async def test_a_reply_stays_in_its_own_conversation_and_goes_when_erased(consol
     held.release.set()
 
 
+async def test_messages_written_before_a_conversation_starts_all_go_to_it(console):
+    async with console.kept_waiting("conversation.start"):
+        for text in ("one", "two"):
+            await console.says(text)
+    await expect(console.page.locator(".turn .said p")).to_have_text(["one", "two"])
+
+
+async def test_what_is_written_behind_a_command_follows_it(console, model):
+    await console.says("apple")
+    await console.sees("You said: apple")
+    async with console.kept_waiting("message.received"):
+        await console.says("/new")
+        await console.says("quince")
+        await console.types("Message", "half a thought")
+    await console.sees("You said: quince", ".reply")
+    assert "apple" not in model.context
+    await expect(console.page.get_by_label("Message", exact=True)).to_have_value("half a thought")
+
+
+async def test_a_late_answer_leaves_you_where_you_have_gone(console, model):
+    async with console.kept_waiting("conversation.start"):
+        await console.says("Hello")
+        await console.go("usage")
+        await console.sees("Usage", "h1")
+    await until(lambda: model.requests)
+    assert await console.page.evaluate("location.hash") == "#/usage"
+
+
 async def test_a_reload_keeps_what_is_unsent_and_its_order(console):
     await console.says("one")
     await console.sees("You said: one")

@@ -5,8 +5,8 @@ import { composer } from "./composer.js";
 import { change, h } from "./dom.js";
 import { act, button, closing, confirm, empty, icon, iconButton, loaded } from "./parts.js";
 import { openDialog, search, tag, toast } from "./parts.js";
-import { say } from "./talk.js";
-import { thread, welcome } from "./thread.js";
+import { isShown, say } from "./talk.js";
+import { blank, thread } from "./thread.js";
 import { capital, moment } from "./words.js";
 
 const state = { query: "", limit: 50 };
@@ -36,7 +36,7 @@ export function chat(chosen) {
         job && busy && button("Stop", () => act("conversation.stop", { id })),
         shown?.ok && iconButton("more", "Conversation menu", () => menu(id, job)),
       ),
-      id ? thread(id) : h("div.thread", h("div.turns", welcome())),
+      id ? thread(id) : blank(),
       job ? h("p.quiet.aside", "This is a job's own conversation.") : composer(id, busy),
     ),
   );
@@ -83,7 +83,7 @@ async function menu(id, job) {
       "It is erased for good, with the memories that it made.",
       "Delete",
       async () => {
-        if (await say(null, `/delete ${id}`)) location.hash = "#/chat";
+        if ((await say(null, `/delete ${id}`)) && isShown(id)) location.hash = "#/chat";
       },
     );
   openDialog(`Conversation ${id}`, () =>

@@ -1,36 +1,11 @@
 // Where a message is written: text, attachments, commands, and the picker for /use.
 
-import { ask, line, use } from "./bus.js";
+import { line, use } from "./bus.js";
 import { change, h, redraw } from "./dom.js";
 import { act, bound, button, closeDialog, form, icon, iconButton, loaded } from "./parts.js";
 import { openDialog, search, toast } from "./parts.js";
-import { say } from "./talk.js";
+import { draftFor, say } from "./talk.js";
 import { bytes } from "./words.js";
-
-const drafts = new Map();
-
-function draftFor(id) {
-  if (!drafts.has(id))
-    drafts.set(id, { text: sessionStorage.getItem(`message ${id}`) ?? "", files: [] });
-  return drafts.get(id);
-}
-
-addEventListener("pagehide", () => {
-  for (const [id, { text }] of drafts) sessionStorage.setItem(`message ${id}`, text);
-});
-
-/** With no conversation yet, the first message starts one. */
-async function send(id, text, files) {
-  if (!id) {
-    const report = await ask("conversation.start");
-    if (!report.ok) return toast(report.text, true);
-    id = report.data.conversation;
-    drafts.set(id, draftFor(0)); // With whatever has been typed meanwhile.
-    drafts.set(0, { text: "", files: [] });
-    location.hash = `#/chat/${id}`;
-  }
-  return say(id, text, files);
-}
 
 export function composer(id, busy) {
   const draft = draftFor(id);
@@ -44,7 +19,7 @@ export function composer(id, busy) {
     if (!text.trim() && !files.length) return;
     change(draft, { text: "", files: [] });
     document.querySelector(".thread").scrollTop = 0; // Which is its end.
-    if (await send(id, text, files)) return;
+    if (await say(id, text, files)) return;
     change(draft, { text: text + draft.text, files: [...files, ...draft.files] });
   };
   const onkeydown = (event) => {
@@ -110,7 +85,7 @@ function pickSource(id) {
   const state = { query: "", other: "" };
   const choose = (source) => {
     closeDialog();
-    send(id, `/use ${source}`);
+    say(id, `/use ${source}`);
   };
   const choice = (source, name, about) =>
     button([h("span", name), h("small", about)], () => choose(source));

@@ -14,6 +14,17 @@ export const unsent = JSON.parse(sessionStorage.getItem("unsent")) ?? [];
 /** Where a command such as /branch has taken each chat, and whether what it left is `gone`. */
 const moves = new Map();
 let sending = Promise.resolve();
+const drafts = new Map();
+
+export function draftFor(id) {
+  if (!drafts.has(id))
+    drafts.set(id, { text: sessionStorage.getItem(`message ${id}`) ?? "", files: [] });
+  return drafts.get(id);
+}
+
+addEventListener("pagehide", () => {
+  for (const [id, { text }] of drafts) sessionStorage.setItem(`message ${id}`, text);
+});
 
 /** A command's reply follows its chat. What a turn says stays in that turn's conversation. */
 function place({ chat, turn }) {
@@ -35,6 +46,17 @@ onPush("message.edit", ({ message, footer }) => {
   if (note) Object.assign(note, { buttons: [], footer });
 });
 
+export const isShown = (id) => document.querySelector(`.thread[data-conversation="${id}"]`);
+
+/** What has been written meanwhile goes along. So does the page, unless it has been left. */
+function goOn(from, to) {
+  for (const message of unsent) if (message.conversation === from) message.conversation = to;
+  const [mine, there] = [draftFor(from), draftFor(to)];
+  if (!there.text && !there.files.length) drafts.set(to, mine).set(from, there);
+  if (isShown(from)) location.hash = `#/chat/${to}`;
+  keepUnsent();
+}
+
 async function follow(chat, event) {
   const seen = new Set(notes);
   moves.delete(chat);
@@ -48,7 +70,7 @@ async function follow(chat, event) {
         note.buttons = []; // They would now act in the other conversation.
       else note.within = place(note);
     }
-    location.hash = `#/chat/${ack.conversation}`;
+    goOn(Number(chat), ack.conversation);
   }
   refresh({ all: false });
   redraw();
@@ -62,6 +84,11 @@ function keepUnsent() {
 }
 
 async function deliver(message) {
+  if (message.conversation === 0) {
+    const report = await ask("conversation.start");
+    if (!report.ok) return toast(report.text, true);
+    goOn(0, report.data.conversation);
+  }
   const { files, ...fields } = message;
   const attachments = [];
   for (const file of files) attachments.push(await upload(file));
@@ -80,7 +107,7 @@ function queue(message) {
   return sending;
 }
 
-/** Resolves to whether Sayso has stored it. */
+/** Resolves to whether Sayso has stored it. In conversation 0, it starts a new one. */
 export function say(conversation, text, files = []) {
   const message = { id: fresh(), conversation, text, files, sent_at: Date.now() / 1000 };
   unsent.push(message);

@@ -20,7 +20,7 @@ export function thread(id) {
       ...turns.map((each) => [each.at, turn(each, latest, cards, each === turns.at(-1))]),
       ...notes.filter((each) => isNews(each, latest, turns)).map((each) => [each.at, note(each)]),
     ];
-    const waiting = unsent.filter(({ conversation }) => conversation === id);
+    const waiting = outgoingIn(id);
     const chore = latest.busy && !cards.length && turns.every(({ state }) => state === "ended");
     const more = () => change(depths, { [id]: (depths[id] ?? 1) + 1 });
     return [
@@ -32,7 +32,17 @@ export function thread(id) {
       waiting.map(outgoing),
     ];
   });
-  return h("div.thread", { key: id, onclick: holdStill }, h("div.turns", { role: "log" }, body));
+  return frame(id, body);
+}
+
+/** The thread of a conversation that has yet to start. */
+export const blank = () => frame(0, outgoingIn(0).length ? outgoingIn(0).map(outgoing) : welcome());
+
+const outgoingIn = (id) => unsent.filter(({ conversation }) => conversation === id);
+
+function frame(id, body) {
+  const props = { key: id, "data-conversation": id, onclick: holdStill };
+  return h("div.thread", props, h("div.turns", { role: "log" }, body));
 }
 
 /** At its very end a thread grows upwards, which would carry off a log as it opens. */
@@ -40,7 +50,7 @@ function holdStill({ target, currentTarget: element }) {
   if (target.closest("details:not([open]) > summary") && !element.scrollTop) element.scrollTop = -1;
 }
 
-export const welcome = () =>
+const welcome = () =>
   empty("What do you need?", "Anything risky waits for your tap. Type / to see the commands.");
 
 function history({ id, turns, earlier }) {
