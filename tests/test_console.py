@@ -228,6 +228,20 @@ async def test_a_persona_change_is_reverted(console, model, assistant):
     assert "pirate" not in model.requests[-1].system and "Otto" in model.requests[-1].system
 
 
+async def test_a_saved_profile_stays_on_the_page_and_can_be_saved_again(console, assistant):
+    path, box = assistant.home / "profile.md", console.page.get_by_label("Profile", exact=True)
+    await console.go("memory/profile")
+    await box.fill("Be brief.\n")
+    async with console.kept_waiting("persona.show"):
+        await console.presses("Save")
+        await console.lacks("Discard")
+        await expect(box).to_have_value("Be brief.")
+        await box.fill("Be brief. Be kind.")
+        await console.presses("Save")
+        await until(lambda: path.read_text() == "Be brief. Be kind.\n")
+    path.unlink()
+
+
 @pytest.mark.fresh
 async def test_text_is_never_markup_anywhere(world, console, model, workspace, documents):
     page = console.page

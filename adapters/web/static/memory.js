@@ -7,7 +7,8 @@ import { loaded, openDialog, row, search, section, tabbed, tag } from "./parts.j
 import { moment } from "./words.js";
 
 const state = { query: "", role: "default" };
-const profile = { text: "", base: "" };
+/** `replaced` is what was last saved over, for as long as the answers still have it. */
+const profile = { text: "", base: "", replaced: null };
 const VIEWS = {
   Memories: memories,
   Profile: profileView,
@@ -72,11 +73,14 @@ function edit({ topic = "", content = "" }) {
 
 function profileView() {
   return loaded(use("persona.show"), (data) => {
-    if (profile.text === profile.base)
+    if (data.profile !== profile.replaced) profile.replaced = null;
+    if (profile.text === profile.base && profile.replaced === null)
       Object.assign(profile, { text: data.profile, base: data.profile });
     const save = async () => {
       const { text, base } = profile;
-      if ((await act("profile.set", { text, base })).ok) profile.base = text;
+      if (!(await act("profile.set", { text, base })).ok) return;
+      if (profile.text === text) profile.text = text.trim(); // As it is stored.
+      change(profile, { base: text.trim(), replaced: base });
     };
     const changed = profile.text !== profile.base;
     return form(
