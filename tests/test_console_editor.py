@@ -73,6 +73,23 @@ async def test_a_choice_stays_itself_while_its_list_grows(console, assistant, mo
     assert await console.page.locator("dialog pre").inner_text() == "First draft"
 
 
+async def test_a_dialog_opens_at_the_press_and_not_at_the_answer(console, workspace):
+    (workspace / "note.txt").write_text("Words")
+    await console.go("write/note.txt")
+    await console.sees("Saved")
+    async with console.kept_waiting("document.read"):
+        await console.presses("Versions")
+        await console.sees("Loading…", "dialog")
+    await console.sees("No earlier versions", "dialog")
+
+    await console.go("chat")
+    await console.says("Hello")
+    async with console.kept_waiting("status.get"):
+        await console.presses("Conversation menu")
+        await console.sees("Loading…", "dialog")
+    await console.sees("Export as JSON", "dialog")
+
+
 async def test_a_proposed_edit_is_a_diff_that_fails_once_the_text_has_changed(
     console, model, workspace
 ):

@@ -64,8 +64,7 @@ function conversations({ conversations }, current) {
   return h("nav.choices", conversations.map(item), full && button("Show more", more));
 }
 
-async function menu(id, job) {
-  const { channels = {} } = (await ask("status.get")).data;
+function menu(id, job) {
   const item = (label, action) => button(label, closing(action));
   const move = (channel) =>
     item(
@@ -86,13 +85,13 @@ async function menu(id, job) {
         if ((await say(null, `/delete ${id}`)) && isShown(id)) location.hash = "#/chat";
       },
     );
-  openDialog(`Conversation ${id}`, () =>
+  const choices = ({ channels }) =>
     h(
       "div.choices",
       !job && [...Object.keys(channels), "terminal"].map(move),
       item("Export as Markdown", save("md")),
       item("Export as JSON", save("json")),
       item("Delete", erase),
-    ),
-  );
+    );
+  openDialog(`Conversation ${id}`, () => loaded(use("status.get", {}, { live: false }), choices));
 }

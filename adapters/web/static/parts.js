@@ -55,9 +55,11 @@ export const row = (key, body, ...actions) =>
 
 export const list = (items, none) => (items.length ? h("ul.list", items) : none);
 
+export const loading = () => h("p.loading", "Loading…");
+
 /** What `view` makes of an answer's data, once that has come. */
 export function loaded(report, view) {
-  if (!report) return h("p.loading", "Loading…");
+  if (!report) return loading();
   return report.ok ? view(report.data) : h("p.problem", { role: "alert" }, report.text);
 }
 

@@ -1,6 +1,6 @@
 // The editor for the workspace's documents.
 
-import { ask, use } from "./bus.js";
+import { use } from "./bus.js";
 import { change, h, redraw } from "./dom.js";
 import { open } from "./editing.js";
 import {
@@ -14,7 +14,7 @@ import {
   icon,
   iconButton,
 } from "./parts.js";
-import { loaded, openDialog, search } from "./parts.js";
+import { loaded, loading, openDialog, search } from "./parts.js";
 import { thread } from "./thread.js";
 import { bytes, counted, moment } from "./words.js";
 
@@ -163,17 +163,14 @@ function consult(doc) {
 }
 
 async function versions(doc) {
-  const show = async ({ version }) => {
-    const { ok, text, data } = await ask("document.read", { path: doc.path, version });
-    const restore = button(
-      "Restore",
-      closing(() => doc.replace(data.text)),
-      "primary",
-    );
-    openDialog(`Version ${version}`, () =>
-      ok ? [h("pre", data.text || " "), h("div.actions.end", restore)] : h("p.problem", text),
-    );
+  const contents = ({ text }) => {
+    const restore = closing(() => doc.replace(text));
+    return [h("pre", text || " "), h("div.actions.end", button("Restore", restore, "primary"))];
   };
+  const show = ({ version }) =>
+    openDialog(`Version ${version}`, () =>
+      loaded(use("document.read", { path: doc.path, version }, { live: false }), contents),
+    );
   const item = (each) => {
     const about = `${moment(each.at)} · ${each.turn ? `by Sayso, in turn ${each.turn}` : "yours"}`;
     return button([h("span", `Version ${each.version}`), h("small", about)], () => show(each));
@@ -182,8 +179,10 @@ async function versions(doc) {
     "No earlier versions",
     "One is kept each five minutes that you write, and at Ctrl-S.",
   );
+  const choices = () => (doc.versions.length ? h("div.choices", doc.versions.map(item)) : none);
+  let read = false;
+  openDialog("Versions", () => (read ? choices() : loading()));
   await doc.reload();
-  openDialog("Versions", () =>
-    doc.versions.length ? h("div.choices", doc.versions.map(item)) : none,
-  );
+  read = true;
+  redraw();
 }
