@@ -80,7 +80,7 @@ async def test_a_conversation_is_branched_retried_redacted_moved_and_deleted(
 ):
     for text in ("alpha", "beta"):
         await console.says(text)
-        await console.sees(f"You said: {text}")
+        await console.sees_ended(f"You said: {text}")
     stem = console.page.url
     await console.presses("Branch", ".turn:first-of-type")
     await console.sees("a branch")
@@ -89,11 +89,11 @@ async def test_a_conversation_is_branched_retried_redacted_moved_and_deleted(
     await console.lacks("beta", ".thread")
 
     await console.says("gamma")
-    await console.sees("You said: gamma")
+    await console.sees_ended("You said: gamma")
     assert "beta" not in model.context
     model.will(say("Another way"))
     await console.presses("Retry")
-    await console.sees("Another way")
+    await console.sees_ended("Another way")
     await console.presses("Redact")
     await console.presses("Redact", "dialog")
     await console.sees("Erased turns")
@@ -261,6 +261,7 @@ async def test_text_is_never_markup_anywhere(world, console, model, workspace, d
             await console.sees("<img", ".card")
             await console.presses(tap)
         await console.sees(over)
+        await expect(page.locator(".card")).to_have_count(0)
 
     await turn(
         call("fs_read", path=name),
@@ -288,6 +289,7 @@ async def test_text_is_never_markup_anywhere(world, console, model, workspace, d
     for place in places.split():
         await console.go(place)
         await console.sees("<img src=x onerror=alert(1)>", "main")
+        await expect(page.locator(".loading")).to_have_count(0)
         for depth in ("details", ".log .step:not(.minor)"):
             await page.evaluate(f"document.querySelectorAll('{depth}').forEach(d => d.open = true)")
             await expect(

@@ -74,6 +74,10 @@ class Console:
     async def sees(self, text, within="body"):
         await expect(self.text(text, within)).to_be_visible()
 
+    async def sees_ended(self, text):
+        """An answer can be on the page before its turn is, and before the turn has its buttons."""
+        await self.sees(text, ".turn:has(.tools)")
+
     async def lacks(self, text, within="body"):
         await expect(self.text(text, within)).to_have_count(0)
 
