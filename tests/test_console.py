@@ -78,6 +78,8 @@ async def test_a_card_is_answered_here_and_settles_in_the_chat_app(
 async def test_a_conversation_is_branched_retried_redacted_moved_and_deleted(
     console, telegram, model
 ):
+    await telegram.says("Hello")  # A bot cannot write first.
+    await telegram.sees("You said: Hello")
     for text in ("alpha", "beta"):
         await console.says(text)
         await console.sees_ended(f"You said: {text}")
