@@ -12,6 +12,8 @@ from tests.sim.model import Reply
 
 pytestmark = pytest.mark.equipped
 SCRIPT = "<img src=x onerror=alert(1)><script>alert(1)</script>"
+UNFILLED = "details[open]:not(:has(> :not(summary, .loading)))"
+"""For the browser's own matcher. Playwright's is so slow at this that it starves the page."""
 
 
 async def saved(console, name):
@@ -294,9 +296,7 @@ async def test_text_is_never_markup_anywhere(world, console, model, workspace, d
         await expect(page.locator(".loading")).to_have_count(0)
         for depth in ("details", ".log .step:not(.minor)"):
             await page.evaluate(f"document.querySelectorAll('{depth}').forEach(d => d.open = true)")
-            await expect(
-                page.locator("details[open]:not(:has(> :not(summary, .loading)))")
-            ).to_have_count(0)
+            await until(lambda: page.evaluate(f"!document.querySelector('{UNFILLED}')"))
         await expect(page.locator("main :is(img, script, iframe, [onerror])")).to_have_count(0)
         for link in await page.locator("main a").evaluate_all(
             "all => all.map(a => [a.href, a.text])"
