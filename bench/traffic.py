@@ -16,6 +16,7 @@ from tests.harness.world import World
 _JOBS_A_CONVERSATION = 20
 _RETAP_SECONDS = 1.5
 _GATES = {"command": r"echo (\d+) >> tally", "setup": r"(?:Instruction|Goal): task (\d+)"}
+_SETTLED = r"Approved on |It did not run\."
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Traffic:
         self._room: Counter[str] = Counter()
         self._planning: set[str] = set()
         self._cards: dict[str, _Card] = {}
+        self._begun: dict[str, list[str]] = {}
         self.jobs: list[Job] = []
         self._open: list[Job] = []
         world.model.script = partial(script.answer, self.jobs)
@@ -92,7 +94,9 @@ class Traffic:
         for platform, operator in self._world.operators.items():
             messages = operator.messages
             for place in range(self._read[platform], len(messages)):
-                self._note(messages[place], operator.shown(messages[place]), place)
+                text = operator.shown(message := messages[place])
+                self._note(message, text, place)
+                self._note_card(message, text, platform)
             self._read[platform] = len(messages)
         for token, card in list(self._cards.items()):
             if not card.message.buttons:
@@ -168,10 +172,17 @@ class Traffic:
             self.jobs[int(found[1])].answers.append(_token(message))
         if found := re.search(r"set aside your message “(?:job|task) (\d+)", text):
             self.jobs[int(found[1])].set_aside = True
+
+    def _note_card(self, message: Any, text: str, platform: str) -> None:
+        """A long card takes several messages. The last has its buttons, or else its outcome."""
+        parts = [*self._begun.pop(platform, []), text]
+        if "needs your say-so" in parts[0] and not (message.buttons or re.search(_SETTLED, text)):
+            self._begun[platform] = parts
+            return
         for gate, pattern in _GATES.items():
-            jobs = [self.jobs[int(number)] for number in set(re.findall(pattern, text))]
+            jobs = [self.jobs[int(number)] for number in set(re.findall(pattern, "\n".join(parts)))]
             for job in jobs:
-                job.cards[gate] += 1
+                job.cards[gate] += max(Counter(parts).values())
                 self._cards.setdefault(_token(message), _Card(jobs, gate)).message = message
 
     def _runs(self) -> Counter[int]:

@@ -11,7 +11,7 @@ import re
 import pytest
 
 from bench import chaos, sabotage
-from bench.jobs import AWAY, KINDS
+from bench.jobs import AWAY, KINDS, Job
 from bench.sources import Sources
 from bench.traffic import Traffic
 from tests.harness.operators import OPERATORS
@@ -102,6 +102,35 @@ async def test_the_check_catches_an_effect_that_runs_twice(world, bubblewrap):
 
     traffic = await play(world, "telegram", "after:effect", [("approve", "chat")])
     assert traffic.judge().run_twice == 1
+
+
+async def test_the_check_catches_a_command_that_runs_with_no_tap(world, telegram, bubblewrap):
+    traffic = Traffic(world)
+    world.assistant.configure(roles={"default": {"ask": []}})
+    await world.start()
+    await traffic.send("telegram", "approve")
+
+    await until(traffic.attend)
+    assert traffic.judge().unapproved == 1
+
+
+@pytest.mark.parametrize("commands", [8, 10])
+async def test_the_check_reads_every_message_of_a_long_card(world, discord, bubblewrap, commands):
+    """With numbers of four digits, the last message names one of eight, or all of ten."""
+    traffic = Traffic(world, sources := Sources(world))
+    traffic.jobs += [Job(n, "plain", "reminder", "discord", 0, answers=["a"]) for n in range(1000)]
+    await world.start()
+    await sources.ready()
+    await world.settled()
+    await world.assistant.stop()
+    for _ in range(commands):
+        await traffic.send("discord", "approve", "offline")
+    await world.start()
+
+    await until(traffic.attend)
+    assert sum(">> tally" in discord.shown(message) for message in discord.messages) == 2
+    verdict = traffic.judge()
+    assert (verdict.holds, verdict.delivered_twice) == (True, 0), verdict
 
 
 async def test_the_check_catches_a_lost_message(world, telegram):
