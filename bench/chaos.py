@@ -79,6 +79,7 @@ async def kill(
     world: World, victim: str, seen: set[psutil.Process], meanwhile: Callable[[], Awaitable[None]]
 ) -> bool:
     assistant = world.assistant
+    assert assistant.process.returncode is None, f"The daemon ended by itself:\n{assistant.latest}"
     children = assistant.children()
     seen.update(children)
     if victim in ("orchestrator", "all"):

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.store.keys import write_private
-from sayso.children import dismiss
+from sayso.children import LOOP, dismiss
 from sayso.launching import Process, spawn
-from wire.bus import Login
+from wire.bus import Bus, Login, NoNode
 from wire.problem import Problem
 from wire.subjects import CORE, Subjects
 
@@ -61,6 +61,25 @@ class Broker:
         url, prefix = f"nats://127.0.0.1:{self._port}", self._subjects.prefix
         return Login(url=url, user=user, password=self._passwords[user], prefix=prefix)
 
+    async def join(self) -> tuple[Process, Bus]:
+        """Start it, and connect as the core. Nothing else would restart one that dies meanwhile."""
+        for _ in range(LOOP - 1):
+            with contextlib.suppress(Problem):
+                return await self._join()
+        return await self._join()
+
+    async def _join(self) -> tuple[Process, Bus]:
+        process = await self.start()
+        try:
+            bus = Bus(self.login(CORE))
+            await bus.connect(gone=lambda: process.returncode is not None)
+        except BaseException as error:
+            await dismiss(process)
+            if isinstance(error, NoNode):
+                raise self._failure(process) from None
+            raise
+        return process, bus
+
     async def start(self) -> Process:
         """Take a free port the first time, and the same one after, so that clients reconnect."""
         for stale in self._folder.glob("*.ports"):
@@ -80,7 +99,10 @@ class Broker:
                 with contextlib.suppress(ValueError):  # It is half written.
                     return int(json.loads(report.read_text())["nats"][0].rpartition(":")[2])
             await asyncio.sleep(0.005)
-        raise Problem(
+        raise self._failure(process)
+
+    def _failure(self, process: Process) -> Problem:
+        return Problem(
             f"{self._program} would not start (exit code {process.returncode}). "
             "Sayso needs nats-server 2.9.10 or later."
         )

@@ -33,9 +33,7 @@ from sayso.children import dismiss
 from sayso.home import Home
 from sayso.launching import TOKENS
 from sayso.settings import Settings
-from wire.bus import Bus
 from wire.problem import Problem
-from wire.subjects import CORE
 
 _SECONDS = 20
 _ELSEWHERE = "Another host runs its adapter, and holds its token."
@@ -219,11 +217,9 @@ async def bus(trial: Trial) -> str:
         return await cluster.check(trial.home, trial.settings, trial.secrets)
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        broker = Broker(folder, trial.settings.bus.prefix, ())
-        stack.push_async_callback(dismiss, await broker.start())
-        client = Bus(broker.login(CORE))
+        server, client = await Broker(folder, trial.settings.bus.prefix, ()).join()
+        stack.push_async_callback(dismiss, server)
         stack.push_async_callback(client.close)
-        await client.connect()
     return f"{find_server()} starts, and takes a login."
 
 

@@ -71,10 +71,8 @@ async def running(
             bus = await stack.enter_async_context(cluster.joined(home, login(CORE)))
         else:
             broker = Broker(home.run, settings.bus.prefix, operators)
-            server, login = await broker.start(), broker.login
+            (server, bus), login = await broker.join(), broker.login
             stack.push_async_callback(dismiss, server)
-            bus = Bus(login(CORE))
-            await bus.connect()
             stack.push_async_callback(bus.close)
             children[CORE] = Child(
                 "nats-server", broker.start, bus.responsive, limits, 2, process=server

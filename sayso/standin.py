@@ -29,7 +29,6 @@ from wire.inbound import (
     PairingAttempted,
 )
 from wire.outbound import Delivery
-from wire.subjects import CORE
 
 T = TypeVar("T")
 CHANNEL, PULSE, PATIENCE = "checked", 1, 30
@@ -70,10 +69,8 @@ class StandIn(contextlib.AsyncExitStack):
         self._uploads: set[str] = set()
 
     async def start(self) -> None:
-        self._server = await self._broker.start()
+        self._server, self._bus = await self._broker.join()
         self.push_async_callback(lambda: dismiss(self._server))
-        self._bus = Bus(self._broker.login(CORE))
-        await self._bus.connect()
         self.push_async_callback(self._bus.close)
         await self._bus.serve(self._bus.subjects.inbound(CHANNEL), self._receive)
         await self._start_adapter()

@@ -3,12 +3,41 @@
 import asyncio
 import contextlib
 import json
+import sys
 
 import nats
 import psutil
 import pytest
 
+from sayso.broker import find_server
 from tests.harness.waiting import until
+
+MORTAL = """#!{python}
+import json, os, pathlib, socket, sys
+deaths = pathlib.Path(__file__ + ".deaths")
+deaths.touch()
+if len(deaths.read_text()) == {deaths}:
+    os.execv({real!r}, [{real!r}, *sys.argv[1:]])
+deaths.write_text(deaths.read_text() + "x")
+if {listens}:
+    port = max(0, int(json.loads(os.environ["SAYSO_BUS_LISTEN"]).partition(":")[2]))
+    door = socket.create_server(("127.0.0.1", port))
+    report = pathlib.Path(json.loads(os.environ["SAYSO_BUS_DIR"]), "mortal.ports")
+    report.write_text(json.dumps(dict(nats=["nats://127.0.0.1:%d" % door.getsockname()[1]])))
+    door.accept()
+os.kill(os.getpid(), 9)
+"""
+
+
+def mortal_server(folder, deaths, listens):
+    """It is killed at its first starts: at once, or as the daemon connects. Then it is real."""
+    program = folder / "mortal"
+    real = find_server()
+    program.write_text(
+        MORTAL.format(python=sys.executable, real=real, deaths=deaths, listens=listens)
+    )
+    program.chmod(0o700)
+    return str(program)
 
 
 @contextlib.asynccontextmanager
@@ -105,3 +134,22 @@ async def test_the_orchestrator_checks_the_sender_and_the_protocol_itself(assist
             assert (await submit(client, message(id="2", sender=sender)))["outcome"] == "refused"
         hello = await submit(client, b'{"kind": "hello", "protocol": 99}')
     assert "speaks protocol 1" in hello["notice"]
+
+
+@pytest.mark.fresh
+@pytest.mark.parametrize("listens", [False, True])
+async def test_a_server_that_dies_during_a_start_is_started_again(
+    world, telegram, tmp_path, listens
+):
+    await world.start(SAYSO_NATS_SERVER=mortal_server(tmp_path, 2, listens))
+
+    await telegram.says("Hello")
+    await telegram.sees("You said: Hello")
+
+
+@pytest.mark.fresh
+async def test_a_server_that_dies_at_every_login_ends_the_start_with_why(assistant, tmp_path):
+    ran = await assistant.cli("run", SAYSO_NATS_SERVER=mortal_server(tmp_path, 99, listens=True))
+
+    assert ran.code == 1
+    assert "would not start (exit code -9)" in ran.err

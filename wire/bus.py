@@ -40,7 +40,7 @@ class Login(Event, frozen=True):
 
 
 class NoNode(Problem):
-    """No node of the cluster let us in. The text says why."""
+    """No server let us in. The text says why."""
 
 
 class Unreachable(Exception):
@@ -74,10 +74,10 @@ class Bus:
         """The one in use, or last tried."""
         return self._nodes[-1]
 
-    async def connect(self) -> None:
-        """Wait until the private server lets us in. A cluster's nodes get one try each."""
+    async def connect(self, gone: Callable[[], bool] = lambda: False) -> None:
+        """Wait until the private server lets us in or is `gone`. A cluster's nodes get one try."""
         while failures := await self._try_nodes():
-            if self.login.urls:
+            if self.login.urls or gone():
                 raise NoNode(self._explain(failures))
             await asyncio.sleep(0.1)
         self._keeping = asyncio.create_task(self._stay_connected())
