@@ -12,10 +12,8 @@ from sayso.children import dismiss, spawn_adapter
 from sayso.launching import command_of
 from sayso.settings import load
 from tests.harness.waiting import PATIENCE
-from wire.bus import Bus
 from wire.inbound import Ack
 from wire.problem import Problem
-from wire.subjects import CORE
 
 fresh = pytest.mark.fresh
 
@@ -102,9 +100,8 @@ async def test_an_adapter_repeats_why_it_gives_up_until_it_is_heard(tmp_path):
         return Ack() if len(heard) > 1 else None
 
     async with contextlib.AsyncExitStack() as stack:
-        stack.push_async_callback(dismiss, await broker.start())
-        bus = Bus(broker.login(CORE))
-        await bus.connect()
+        server, bus = await broker.join()
+        stack.push_async_callback(dismiss, server)
         stack.push_async_callback(bus.close)
         await bus.serve(bus.subjects.inbound("discord"), miss_the_first)
         await bus.responsive()

@@ -14,11 +14,10 @@ from sayso.broker import Broker
 from sayso.children import dismiss
 from sayso.home import Home
 from tests.harness.waiting import PATIENCE, until
-from wire.bus import Bus
 from wire.codec import decode_any, encode
 from wire.inbound import CHUNK, Ack, FileWanted, Hello, Inbound
 from wire.outbound import Delivery, SendMessage
-from wire.subjects import CORE, TERMINAL
+from wire.subjects import TERMINAL
 
 _SEQUENCE = r"\x1b\[([0-9;?]*) ?([A-Za-z])"
 
@@ -116,9 +115,8 @@ class StandIn(contextlib.AsyncExitStack):
     async def __aenter__(self):
         self.enter_context(self._home.locked(daemon=True))
         broker = Broker(self._home.run, "sayso", [TERMINAL])
-        self.push_async_callback(dismiss, await broker.start())
-        self._bus = Bus(broker.login(CORE))
-        await self._bus.connect()
+        server, self._bus = await broker.join()
+        self.push_async_callback(dismiss, server)
         self.push_async_callback(self._bus.close)
         await self._bus.serve(self._bus.subjects.inbound(TERMINAL), self._receive)
         self._home.login.write_bytes(encode(broker.login(TERMINAL)))
