@@ -85,7 +85,7 @@ async def test_a_conversation_is_branched_retried_redacted_moved_and_deleted(
     for text in ("alpha", "beta"):
         await console.says(text)
         await console.sees_ended(f"You said: {text}")
-    stem = console.page.url
+    stem = await console.address()
     await console.presses("Branch", ".turn:first-of-type")
     await console.sees("a branch")
     await expect(console.page).not_to_have_url(stem)
@@ -112,7 +112,7 @@ async def test_a_conversation_is_branched_retried_redacted_moved_and_deleted(
     await console.sees("You said: delta")
     assert "alpha" in model.context
 
-    branch = console.page.url
+    branch = await console.address()
     await console.presses("Conversation menu")
     await console.presses("Delete")
     await console.presses("Delete", "dialog")
@@ -127,7 +127,7 @@ async def test_a_reply_stays_in_its_own_conversation_and_goes_when_erased(consol
     model.will(held := Held(say("A late answer")))
     await console.says("Take your time")
     await held.asked.wait()
-    first = console.page.url
+    first = await console.address()
     await console.says("/new")
     await console.sees("This is a new conversation")
     held.release.set()
@@ -174,7 +174,7 @@ async def test_a_late_answer_leaves_you_where_you_have_gone(console, model):
         await console.go("usage")
         await console.sees("Usage", "h1")
     await until(lambda: model.requests)
-    assert await console.page.evaluate("location.hash") == "#/usage"
+    assert (await console.address()).endswith("#/usage")
 
 
 async def test_a_reload_keeps_what_is_unsent_and_its_order(console):

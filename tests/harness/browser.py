@@ -50,6 +50,10 @@ class Console:
     async def go(self, place):
         await self.page.goto(f"{self.origin}/#/{place}")
 
+    async def address(self):
+        """Asks the page. `page.url` is Playwright's copy, which can be a step behind."""
+        return await self.page.evaluate("location.href")
+
     @contextlib.asynccontextmanager
     async def kept_waiting(self, kind):
         """Sayso acts on requests of this kind at once, but its answers come after the block."""
