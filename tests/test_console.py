@@ -168,6 +168,33 @@ async def test_what_is_written_behind_a_command_follows_it(console, model):
     await expect(console.page.get_by_label("Message", exact=True)).to_have_value("half a thought")
 
 
+@pytest.mark.parametrize("how", ["command", "button"])
+async def test_a_move_is_followed_though_its_answer_was_lost(console, how):
+    await console.says("apple")
+    await console.sees_ended("You said: apple")
+    first = await console.address()
+    await console.says("/new")
+    await expect(console.page).not_to_have_url(first)
+    await console.says("/conversations")
+    await console.sees("apple", ".note")
+
+    await console.loses_an_answer()
+    if how == "command":
+        await console.says(f"/resume {first.rpartition('/')[2]}")
+    else:
+        await console.page.locator(".note button").first.click()
+    await expect(console.page).to_have_url(first)
+
+
+async def test_a_refused_message_comes_back_though_its_answer_was_lost(console):
+    await console.go("chat/999999")
+    await console.sees("There is no such conversation")
+    await console.loses_an_answer()
+    await console.says("Worth keeping")
+    await console.sees("There is no such conversation", ".toasts")
+    await expect(console.page.get_by_label("Message", exact=True)).to_have_value("Worth keeping")
+
+
 async def test_a_late_answer_leaves_you_where_you_have_gone(console, model):
     async with console.kept_waiting("conversation.start"):
         await console.says("Hello")

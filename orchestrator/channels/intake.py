@@ -130,10 +130,12 @@ class Intake:
         with self.store.db.transaction("repeat", sync=False):
             is_new = self._is_new(channel, event.id)
             if isinstance(event, ButtonPressed):
-                return self._press(channel, event) if is_new else Ack()
-            route, ack = Route(channel, event.chat, event.client), Ack()
+                return self._press(channel, event) if is_new else self._pressed(channel, event)
+            route = Route(channel, event.chat, event.client)
             if is_new:
-                ack = self._take_up(route, event.conversation) or self._take(route, event)
+                ack = self._take_up(route, event) or self._take(route, event)
+            else:
+                ack = Ack(conversation=self.turns.conversation_of(route))
             for attachment in event.attachments:
                 Files(self.store).drop(channel, attachment)
         return ack
@@ -168,9 +170,13 @@ class Intake:
         log.info("%s: paired with user %s.", channel.capitalize(), attempt.sender)
         return self.roster.introduce(channel)
 
-    def _take_up(self, route: Route, conversation: int | None) -> Ack | None:
-        if conversation is None or not (refusal := self.control.take_up(route, conversation)):
+    def _take_up(self, route: Route, message: MessageReceived) -> Ack | None:
+        """A refused message is forgotten, or its repeat would be confirmed as stored."""
+        wanted = message.conversation
+        if wanted is None or not (refusal := self.control.take_up(route, wanted)):
             return None
+        change = "DELETE FROM inbox WHERE channel = ? AND id = ?"
+        self.store.db.change(change, route.channel, message.id)
         return Ack(outcome="refused", notice=refusal)
 
     def _take(self, route: Route, message: MessageReceived) -> Ack:
@@ -230,6 +236,13 @@ class Intake:
         caller = Caller(route, replace(scope, cause=event), self.turns.private(route))
         notice = self.control.press(action, target, caller)
         return Ack(notice=notice, conversation=self.turns.conversation_of(route))
+
+    def _pressed(self, channel: str, repeat: ButtonPressed) -> Ack:
+        """The first answer may have been lost, so this too says where the chat now is."""
+        if (button := self.store.outbox.button(channel, repeat.token)) is None:
+            return Ack()
+        *_, chat = button
+        return Ack(conversation=self.turns.conversation_of(Route(channel, chat)))
 
     def _is_new(self, channel: str, event: str) -> bool:
         return bool(

@@ -72,6 +72,15 @@ class Console:
         finally:
             over.set()
 
+    async def loses_an_answer(self):
+        """Sayso takes the next message or press, and the page has to send it again."""
+
+        async def lose(route):
+            await route.fetch()
+            await route.abort()
+
+        await self.page.route(f"{self.origin}/api/in", lose, times=1)
+
     def text(self, text, within="body"):
         return self.page.locator(within).get_by_text(text).locator("visible=true").first
 
