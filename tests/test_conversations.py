@@ -1,5 +1,6 @@
 """Taking up, copying, compacting and erasing conversations."""
 
+import asyncio
 import json
 import re
 import subprocess
@@ -17,11 +18,12 @@ async def chat(operator, *messages):
         await operator.sees(f"You said: {text[:40]}")
 
 
-def everywhere(assistant):
-    """Every value in every table."""
+def rows_with(word, assistant):
+    """From every table, in any case."""
     with assistant.database() as db:
         tables = db.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
-        return repr([db.rows(f"SELECT * FROM {name}") for (name,) in tables])
+        rows = [f"{name} {row}" for (name,) in tables for row in db.rows(f"SELECT * FROM {name}")]
+    return [row for row in rows if word in row.lower()]
 
 
 async def test_a_conversation_goes_on_in_another_app_with_one_tap(
@@ -108,12 +110,12 @@ async def test_erasing_leaves_nothing_and_the_chain_verifies(
         assistant.configure(keep={"history_days": 30})
         assistant.shift_clock(31 * 86_400)
         await world.crash_and_restart()
-        await until(lambda: "marmalade" not in everywhere(assistant))
+        await until(lambda: not rows_with("marmalade", assistant))
     else:
         await telegram.says(command)
         await telegram.sees("older backups")
         await telegram.sees_settled(card, "Cancelled")
-    assert "marmalade" not in everywhere(assistant)
+    assert rows_with("marmalade", assistant) == []
     assert (await assistant.cli("audit", "verify")).code == 0
     assert ", erased" in (await assistant.cli("trace", "1")).out
     await chat(telegram, "Still here")
@@ -137,7 +139,7 @@ async def test_deleting_asks_first_and_spares_what_a_branch_shares(telegram, mod
     await telegram.says("/delete")
     await telegram.presses("Delete", on=await telegram.sees("for good?"))
     await telegram.sees("Erased turns: 2")
-    assert "medlar" not in everywhere(assistant)
+    assert rows_with("medlar", assistant) == []
 
 
 async def test_use_attaches_a_source_through_the_gate(
@@ -214,10 +216,11 @@ async def test_redact_takes_what_was_meant_and_nothing_else(telegram, model, ass
     ):
         await telegram.says(first)
         await telegram.sees("")
+        (workspace / "s").unlink(missing_ok=True)  # Undo has a copy of what is in the workspace.
         await telegram.says(then)
         await telegram.sees(f"Erased turns: {erased}")
 
-    assert not any(word in everywhere(assistant) for word in ("numbat", "Quokka", "quokka"))
+    assert rows_with("numbat", assistant) + rows_with("quokka", assistant) == []
     await chat(telegram, "Well?")
     assert "Innocent" in model.context
 
@@ -247,19 +250,20 @@ async def test_a_summary_in_the_making_does_not_bring_back_what_was_erased(
     held.release.set()
 
     await telegram.sees("Erased turns: 1")
-    assert "bilby" not in everywhere(assistant)
+    assert rows_with("bilby", assistant) == []
 
 
 async def test_the_terminal_streams_takes_piped_text_and_saves_an_export(assistant, model):
     asked = await assistant.cli("ask", "Sum up", stdin="!touch a\nhttp://piped.example/")
     assert "quoted text" in asked.out
 
-    model.will(say("Early " + "word " * 25 + "Late.", chunk_size=6, chunk_delay=0.1))
+    model.will(say("Early Late.", chunk_size=6, rest_after=(seen := asyncio.Event())))
     async with Terminal(assistant) as terminal:
         await terminal.shows("Write to Sayso")
         terminal.types("Go")
         await terminal.shows("Early")
         assert "Late." not in terminal.screen
+        seen.set()
         await terminal.shows("Late.")
         terminal.types("/export")
         (saved,) = await until(lambda: list(assistant.user.glob("conversation-*.md")))

@@ -1,5 +1,6 @@
 """Streaming, attachments, groups and steering."""
 
+import asyncio
 import base64
 import io
 import os
@@ -16,7 +17,6 @@ from tests.sim.telegram.faults import UNAVAILABLE
 from tests.sim.web import WebSim
 
 GROUP = -1001234567890
-SLOWLY = {"chunk_size": 6, "chunk_delay": 0.1}
 
 
 def picture(size, colour="red", kind="PNG"):
@@ -40,13 +40,15 @@ def attach(operator, kind, name, data, text="", **more):
 
 
 async def test_words_appear_as_they_are_made_and_the_answer_replaces_them(operator, model):
-    model.will(say("<think>hmm</think>See leak.example now. " + "word " * 30 + "End.", **SLOWLY))
+    start, seen = "<think>hmm</think>See leak.example now. " + "word " * 30, asyncio.Event()
+    model.will(say(f"{start}End.", chunk_size=len(start), rest_after=seen))
     await operator.says("Go")
 
     shown = await until(lambda: "word" in preview(operator) and preview(operator))
     assert "hmm" not in shown
     assert "End" not in shown
     assert operator.name == "discord" or "leak.example" not in shown
+    seen.set()
     await operator.sees("End.")
     await until(lambda: not preview(operator))
 
