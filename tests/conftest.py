@@ -75,6 +75,8 @@ class Shared:
                 await operator.says(command)
             await operator.sees("new conversation")
         await world.settled()
+        with world.assistant.database() as db:
+            assert db.rows("SELECT * FROM turns WHERE state = 'waiting'") == []
         for operator in world.operators.values():
             operator.catches_up()
         folders = [world.documents, world.assistant.workspace]

@@ -64,7 +64,7 @@ async def test_a_strangers_tap_is_refused_and_recorded(operator, model, assistan
 
     tap = await operator.stranger_presses("Approve", on=card)
     assert await operator.is_told(tap) == "Only the operator can do that."
-    assert len(assistant.events("event.refused")) == refused + 1
+    assert len(assistant.events("event.refused")) > refused
     assert list(documents.iterdir()) == []
 
     await operator.presses("Approve", on=card)

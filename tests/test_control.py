@@ -1,7 +1,6 @@
 """Slash commands."""
 
-import psutil
-
+from bench.chaos import alive
 from tests.harness.model import Held, call, say
 from tests.harness.waiting import until
 
@@ -45,7 +44,7 @@ async def test_stop_ends_a_running_command(operator, model, assistant, bubblewra
 
     await operator.says("/stop")
     await operator.sees("Stopped.")
-    await until(lambda: not psutil.pid_exists(sleeper.pid) or sleeper.status() == "zombie")
+    await until(lambda: not alive(sleeper))
     await operator.says("Still there?")
     await operator.sees("You said: Still there?")
 

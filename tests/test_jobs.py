@@ -2,7 +2,6 @@ import asyncio
 import hashlib
 import hmac
 import re
-import socket
 import time
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -13,6 +12,7 @@ import pytest
 from orchestrator.missions.triggers import Trigger
 from runner import pages
 from tests.harness.model import call, say, together
+from tests.harness.ports import reserve
 from tests.harness.waiting import until
 
 
@@ -381,9 +381,7 @@ async def test_a_file_edit_is_followed_to_the_chat_and_back(
 
 @pytest.mark.fresh
 async def test_a_webhook_needs_its_secret_and_is_taken_once(world, assistant, telegram, model):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = reserve(world)
     assistant.configure(
         webhooks={"port": port, "kilobytes": 1, "per_minute": 3},
         triggers={"ci": {"webhook": "CI_SECRET", "prompt": "Explain it."}},

@@ -147,8 +147,9 @@ async def test_a_group_gets_no_memory_unasked(does, model, telegram):
     await does(write("allergy", "The allergy is to walnuts."))
     model.will(read("allergy"))
     await telegram.sim.say("@sim_bot what is the allergy?", chat_id=-100_777)
-    await telegram.sees_card("Others can read")
+    card = await telegram.sees_card("Others can read")
     assert "walnuts" not in model.context
+    await telegram.presses("Deny", on=card)
 
 
 @pytest.mark.fresh

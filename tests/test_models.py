@@ -148,6 +148,7 @@ async def test_the_cap_holds_across_restarts_and_calls_made_at_once(
     assistant.configure(
         model={**prices, "local": False, "fallback": ["big"]}, spending={"day_dollars": 1}
     )
+    assistant.live_at_noon()
     assistant.shift_clock(0)
     await world.start()
     usage = {"usage": {"prompt_tokens": 10, "completion_tokens": 10_000}}
@@ -191,6 +192,7 @@ async def test_an_unknown_price_is_capped_in_tokens_and_sub_agents_count(
     routed = {"provider": "openrouter", "base_url": model.openai_url}
     assistant.configure(spending={"month_tokens": 3000, "day_dollars": 0}, roles={"helper": {}})
     assistant.configure(model={"local": False}, models={"routed": routed})
+    assistant.live_at_noon()
     await world.start()
     model.will(call("agent_delegate", role="helper", task="Help"), say("Helped."), say("Done now."))
     await telegram.says("Go")

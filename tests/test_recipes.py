@@ -5,7 +5,6 @@ import hmac
 import json
 import mailbox
 import re
-import socket
 import sys
 import time
 import tomllib
@@ -16,6 +15,7 @@ import aiohttp
 import pytest
 
 from tests.harness.model import call, say, together
+from tests.harness.ports import reserve
 from tests.harness.waiting import until
 from tests.harness.world import World
 from tests.sim.web import WebSim
@@ -34,9 +34,7 @@ async def cook(world, *titles):
     world.web = await world.enter_async_context(WebSim())
     assistant.shim("web", world.web.port)
     assistant.shift_clock(NOON - time.time())
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        world.port = probe.getsockname()[1]
+    world.port = reserve(world)
     assistant.configure(timezone="Europe/Madrid", webhooks={"port": world.port})
     assistant.env["CI_SECRET"] = "a-hook-secret"
     for name, script in {"systemctl": 'echo "$@" | tee -a', "msmtp": "cat >>"}.items():

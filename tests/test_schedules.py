@@ -1,10 +1,9 @@
 """What becomes of a run when its card goes unanswered, or its job is paused or removed."""
 
-import socket
-
 import pytest
 
 from tests.harness.model import Held, call, say
+from tests.harness.ports import reserve
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.fresh
@@ -22,9 +21,7 @@ async def test_no_run_is_lost_to_an_old_card_or_a_pause_and_none_outlives_its_jo
         return await telegram.sees_card(f"It is for job {number}")
 
     telegram.sim.chat(telegram.id)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = reserve(world)
     assistant.configure(
         webhooks={"port": port},
         triggers={

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from adapters.terminal.rendering import render
+from bench.chaos import alive
 from tests.harness.model import Held, call, say
 from tests.harness.terminal import StandIn, Terminal
 from tests.harness.waiting import PATIENCE, until
@@ -228,7 +229,7 @@ async def test_start_status_and_stop(assistant):
     family = [daemon, *daemon.children(recursive=True)]
     assert (await assistant.cli("stop")).out == "Stopped.\n"
 
-    await until(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
+    await until(lambda: not any(map(alive, family)))
     assert (await assistant.cli("stop")).out == "Sayso was not running.\n"
     assert assistant.home.stat().st_mode & 0o777 == 0o700
 
@@ -247,13 +248,14 @@ async def test_children_die_with_the_daemon_and_never_hold_its_secrets(world, te
     assistant = world.assistant
     (assistant.user / "orjson.py").write_text("raise SystemExit('imported from this folder')")
     await world.start()
+    await assistant.prints("Sandbox:")  # Its trial's processes have gone.
     children = assistant.children()
     for child in children:
         exposed = " ".join([*child.cmdline(), *child.environ().values()])
         assert not any(s in exposed for s in (telegram.sim.token, discord.sim.token, "model-key"))
 
     await assistant.stop(signal.SIGKILL)
-    await until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))
+    await until(lambda: not any(map(alive, children)))
 
 
 @pytest.mark.fresh

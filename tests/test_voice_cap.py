@@ -24,6 +24,7 @@ async def heard(world, telegram):
     scribe.pages[f"{scribe.url}/audio/transcriptions"] = transcribe
     world.assistant.configure(model={"local": True}, spending={"day_tokens": 500})
     world.assistant.configure(transcription={"base_url": scribe.url, "model": "scribe"})
+    world.assistant.live_at_noon()
     await world.start()
     return heard
 

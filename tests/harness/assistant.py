@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+import time
 from asyncio.subprocess import PIPE, STDOUT
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,6 +110,10 @@ class Assistant:
     def shift_clock(self, seconds):
         """Call this once before a start. Later calls take effect at once."""
         self.shim("clock-shift", seconds)
+
+    def live_at_noon(self):
+        """Choose a time zone in which no day ends during the test."""
+        self.configure(timezone=f"Etc/GMT{time.gmtime().tm_hour - 12:+d}")
 
     def shim(self, name, value):
         self.env["PYTHONPATH"] = str(Path(__file__).with_name("shims"))

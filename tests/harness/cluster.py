@@ -5,8 +5,6 @@ import contextlib
 import datetime
 import ipaddress
 import json
-import socket
-import sys
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -14,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from sayso.broker import find_server
 from tests.harness.assistant import Assistant
+from tests.harness.ports import reserve
 from tests.harness.waiting import until
 
 _PEM = serialization.Encoding.PEM
@@ -48,7 +47,7 @@ class Cluster(contextlib.AsyncExitStack):
         self.folder, self.nodes = folder, {}
         self._authority = certify(folder, "ca")
         certify(folder, "node", self._authority)
-        ports = [self._reserve() for _ in range(6)]
+        ports = [reserve(self) for _ in range(6)]
         self.urls = [f"tls://127.0.0.1:{port}" for port in ports[:3]]
         self._routes = dict(zip(self.urls, ports[3:], strict=True))
 
@@ -101,16 +100,6 @@ class Cluster(contextlib.AsyncExitStack):
         for url in list(self.nodes):
             await self.kill(url)
         await super().__aexit__(*error)
-
-    def _reserve(self):
-        """Bound and not listening: a node can have the port, and nothing else is given it."""
-        holder = self.enter_context(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        port = holder.getsockname()[1]
-        if sys.platform != "linux":  # Only Linux lets another socket listen there meanwhile.
-            holder.close()
-        return port
 
 
 class Host(Assistant):

@@ -17,6 +17,7 @@ class Operator:
         self.sim = sim
         self._assistant = assistant
         self._read = 0
+        self._taps = {}
 
     @property
     def messages(self):
@@ -59,11 +60,12 @@ class Operator:
         assert card.buttons == []
 
     async def presses(self, button, on):
-        return await self.sim.tap(on, button, user_id=self.id)
+        return await self._tap(on, button, self.id)
 
-    async def is_told(self, tap):
-        """The short line that answered a tap."""
-        return await until(lambda: self.notice(tap), lambda: self._missing("a notice"))
+    async def _tap(self, on, button, user):
+        tap = await self.sim.tap(on, button, user_id=user)
+        self._taps[tap.id] = on, button, user
+        return tap
 
     def stranger(self):
         return next(_STRANGERS)
@@ -84,14 +86,20 @@ class TelegramOperator(Operator):
     def shown(self, message):
         return message.text
 
-    def notice(self, tap):
+    async def is_told(self, tap):
+        """When Sayso takes over a second, the spinner is stopped with no words. So press again."""
+        for _ in range(3):
+            await until(lambda tap=tap: tap.answered_at, lambda: self._missing("a notice"))
+            if tap.answer:
+                break
+            tap = await self._tap(*self._taps[tap.id])
         return tap.answer
 
     def sees_typing(self):
         return any(at > time.monotonic() - 5 for at, _ in self.sim.chat(self.id).actions)
 
     async def stranger_presses(self, label, on):
-        return await self.sim.tap(on, label, user_id=self.stranger())
+        return await self._tap(on, label, self.stranger())
 
     def blocks_the_bot(self, blocked=True):
         self.sim.chat(self.id).blocked = blocked
@@ -112,7 +120,8 @@ class DiscordOperator(Operator):
         pieces[::2] = [re.sub(r"(?m)^-# |\\([^\w\s]|_)", r"\1", piece) for piece in pieces[::2]]
         return "".join(pieces)
 
-    def notice(self, tap):
+    async def is_told(self, tap):
+        await until(lambda: tap.followups, lambda: self._missing("a notice"))
         return "".join(message.text for message in tap.followups)
 
     def sees_typing(self):

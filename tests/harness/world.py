@@ -67,9 +67,9 @@ class World(contextlib.AsyncExitStack):
             return db.rows(
                 """SELECT 'turn', id FROM turns WHERE state NOT IN ('ended', 'waiting') UNION
                    SELECT channel, id FROM outbox WHERE state = 'pending'
-                   AND channel != 'terminal'"""
+                   AND channel NOT IN ('terminal', 'web')"""
             )
 
     async def settled(self):
-        """Wait until no turn is at work and every message has gone out."""
+        """Wait until no turn is at work and every message to a chat app has gone out."""
         await until(lambda: not self.busy(), self.busy)
