@@ -60,11 +60,11 @@ async def test_a_strangers_tap_is_refused_and_recorded(operator, model, assistan
     model.will(call("fs_write", path="~/documents/new.md", content="x"), say("Written."))
     await operator.says("Write it")
     card = await operator.sees_card("new.md")
-    refused = len(assistant.events("event.refused"))
+    refused, operator.pressed_again = len(assistant.events("event.refused")), 0
 
     tap = await operator.stranger_presses("Approve", on=card)
     assert await operator.is_told(tap) == "Only the operator can do that."
-    assert len(assistant.events("event.refused")) > refused
+    assert len(assistant.events("event.refused")) == refused + 1 + operator.pressed_again
     assert list(documents.iterdir()) == []
 
     await operator.presses("Approve", on=card)

@@ -201,7 +201,7 @@ async def test_a_late_answer_leaves_you_where_you_have_gone(console, model):
         await console.go("usage")
         await console.sees("Usage", "h1")
     await until(lambda: model.requests)
-    assert (await console.address()).endswith("#/usage")
+    assert await console.page.evaluate("location.hash") == "#/usage"
 
 
 async def test_a_reload_keeps_what_is_unsent_and_its_order(console):

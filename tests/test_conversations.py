@@ -257,7 +257,7 @@ async def test_the_terminal_streams_takes_piped_text_and_saves_an_export(assista
     asked = await assistant.cli("ask", "Sum up", stdin="!touch a\nhttp://piped.example/")
     assert "quoted text" in asked.out
 
-    model.will(say("Early Late.", chunk_size=6, rest_after=(seen := asyncio.Event())))
+    model.will(say("Early Late.", chunk_size=6, last_after=(seen := asyncio.Event())))
     async with Terminal(assistant) as terminal:
         await terminal.shows("Write to Sayso")
         terminal.types("Go")

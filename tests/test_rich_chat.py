@@ -40,8 +40,8 @@ def attach(operator, kind, name, data, text="", **more):
 
 
 async def test_words_appear_as_they_are_made_and_the_answer_replaces_them(operator, model):
-    start, seen = "<think>hmm</think>See leak.example now. " + "word " * 30, asyncio.Event()
-    model.will(say(f"{start}End.", chunk_size=len(start), rest_after=seen))
+    text = "<think>hmm</think>See leak.example now. " + "word " * 30 + "End."
+    model.will(say(text, chunk_size=6, last_after=(seen := asyncio.Event())))
     await operator.says("Go")
 
     shown = await until(lambda: "word" in preview(operator) and preview(operator))

@@ -18,6 +18,7 @@ class Operator:
         self._assistant = assistant
         self._read = 0
         self._taps = {}
+        self.pressed_again = 0
 
     @property
     def messages(self):
@@ -90,8 +91,9 @@ class TelegramOperator(Operator):
         """When Sayso takes over a second, the spinner is stopped with no words. So press again."""
         for _ in range(3):
             await until(lambda tap=tap: tap.answered_at, lambda: self._missing("a notice"))
-            if tap.answer:
+            if tap.answer or tap.answered_at - tap.at < 1:
                 break
+            self.pressed_again += 1
             tap = await self._tap(*self._taps[tap.id])
         return tap.answer
 
